@@ -1,0 +1,1 @@
+"""The queue file and the settings, read and validated."""

@@ -1,0 +1,1 @@
+"""The scheduling cycle: events in, effects out, time as an argument."""

@@ -1,0 +1,1 @@
+"""Values that every layer shares: resources, pods, nodes, events, effects and refusals."""

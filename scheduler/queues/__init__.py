@@ -1,0 +1,1 @@
+"""Who goes next, and whether they may."""
