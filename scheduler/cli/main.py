@@ -1,5 +1,7 @@
 """The `fairlead` command. Each subcommand imports its machinery only when it runs."""
 
+from typing import Annotated
+
 import typer
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
@@ -8,3 +10,19 @@ app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 @app.callback()
 def main() -> None:
     """Fairlead, a Kubernetes batch scheduler with hierarchical queues."""
+
+
+@app.command()
+def validate(
+    files: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FILE...",
+            help="A queue file, a ConfigMap or the chart's values. - reads standard input.",
+        ),
+    ],
+) -> None:
+    """Check queue files without a cluster. Exits 0 if all are valid, else 1."""
+    from scheduler.cli.validate import validate_files
+
+    raise typer.Exit(0 if validate_files(files) else 1)
