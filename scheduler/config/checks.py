@@ -89,8 +89,8 @@ def _check_against_parent(queue: Placed) -> Iterator[Finding]:
     if allowed and not 0 < own <= allowed:
         yield Finding(
             queue.at("maxapplications"),
-            f"maxapplications is {own or 'unlimited'}, above the {allowed} of {parent.path}",
-            f"Set it to a number from 1 to {allowed}.",
+            f"maxapplications is {own or 'unlimited'}, but {parent.path} allows {allowed}",
+            f"Set it to a positive number, at most {allowed}.",
         )
 
 

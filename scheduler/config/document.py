@@ -40,18 +40,12 @@ class BlockText(str):
     offset: int
 
 
-@dataclass(frozen=True, slots=True)
-class RepeatedKey:
-    location: Location
-    line: int
-    first_line: int
-
-
 @dataclass(slots=True)
 class Document:
     value: Any
     line: int
-    repeated_keys: list[RepeatedKey] = field(default_factory=list)
+    # Each with the line of the repeat. The mapping holds the first value.
+    repeated_keys: list[tuple[Location, int]] = field(default_factory=list)
 
     def find(self, location: Location) -> tuple[Any, int]:
         """The value and its line. For an absent one, None and the line of what should hold it."""
@@ -130,7 +124,7 @@ class _TreeBuilder:
         self._documents: list[Document] = []
         self._stack: list[_Open] = []
         self._anchors: dict[str, _Anchored] = {}
-        self._repeated_keys: list[RepeatedKey] = []
+        self._repeated_keys: list[tuple[Location, int]] = []
         self._values = 0
 
     def build(self, encoded: bytes) -> list[Document]:
@@ -142,7 +136,8 @@ class _TreeBuilder:
             yaml.MappingEndEvent: self._close,
             yaml.SequenceEndEvent: self._close,
         }
-        for event in iter(yaml.CSafeLoader(encoded).get_event, None):
+        event: Any
+        for event in yaml.parse(encoded, yaml.CSafeLoader):
             if handler := handlers.get(type(event)):
                 line = event.start_mark.line + 1
                 handler(event, line)
@@ -236,8 +231,7 @@ class _TreeBuilder:
             top.key, top.key_line = value, line
         else:
             if top.key in holder:
-                repeat = RepeatedKey(self._location(), top.key_line, holder.lines[top.key])
-                self._repeated_keys.append(repeat)
+                self._repeated_keys.append((self._location(), top.key_line))
             else:
                 holder[top.key] = value
                 holder.lines[top.key] = top.key_line

@@ -43,8 +43,8 @@ def _check_entry(limit: Limit, at: Location, queue: Placed) -> Iterator[Finding]
     if 0 < allowed < limit.maxapplications:
         yield Finding(
             (*at, "maxapplications"),
-            f"the limit is {limit.maxapplications} apps, above the {allowed} of {queue.path}",
-            f"Set it to a number from 1 to {allowed}.",
+            f"the limit is {limit.maxapplications} apps, but {queue.path} allows {allowed}",
+            f"Set it to at most {allowed}.",
         )
     if queue.config.resources.max:
         own_max = [(queue.config.resources.max, f"the max of {queue.path}")]
@@ -94,6 +94,6 @@ def _check_against(
         yield Finding(
             (*at, "maxapplications"),
             f"{what} is {limit.maxapplications or 'unlimited'} apps, "
-            f"above the {allowed} of {nearest_name}",
-            f"Set maxapplications to a number from 1 to {allowed}.",
+            f"but {nearest_name} is {allowed}",
+            f"Set maxapplications to a positive number, at most {allowed}.",
         )

@@ -68,18 +68,14 @@ def load_document(document: Document) -> Loaded:
 
 def _read_what_is_readable(value: Any) -> tuple[QueueFile | None, Any, list[ErrorDetails]]:
     """The model of all that passes the schema, the data behind it, and the errors of the rest."""
-    errors: list[ErrorDetails] = []
-    # Removing one bad value can uncover another, such as the last entry left in a filter.
-    for _ in range(3):
-        try:
-            return QueueFile.model_validate(value), value, errors
-        except ValidationError as failure:
-            found = failure.errors(include_url=False)
-        errors += found
-        if len(errors) > MAX_PROBLEMS:
-            break
-        value = without_bad_values(value, [error["loc"] for error in found])
-    return None, None, errors
+    try:
+        return QueueFile.model_validate(value), value, []
+    except ValidationError as failure:
+        errors = failure.errors(include_url=False)
+    if len(errors) > MAX_PROBLEMS or not isinstance(value, dict):
+        return None, None, errors
+    readable = without_bad_values(value, errors)
+    return QueueFile.model_validate(readable), readable, errors
 
 
 def _without_echoes(findings: Iterable[Finding], damaged: set[Location]) -> Iterator[Finding]:

@@ -20,10 +20,10 @@ def locate(document: Document, finding: Finding) -> Problem:
 
 
 def repeated_keys(document: Document) -> Iterable[Problem]:
-    for repeat in document.repeated_keys:
+    for location, line in document.repeated_keys:
         yield Problem(
-            repeat.line,
-            _path(document, repeat.location),
+            line,
+            _path(document, location),
             "this key is repeated",
             "Keep one of the two. A new list item starts with a dash.",
         )
@@ -34,18 +34,22 @@ def _path(document: Document, location: Location) -> str:
     end = 2
     names = []
     while location[:1] == ("partitions",) and location[end : end + 1] == ("queues",):
-        queue, _ = document.find(location[: end + 2])
-        if len(location) < end + 2 or not isinstance(location[end + 1], int):
+        index = location[end + 1] if len(location) > end + 1 else None
+        if not isinstance(index, int):
             break
-        names.append(_written_name(queue) or f"[{location[end + 1]}]")
         end += 2
+        names.append(_written_name(document.find(location[:end])[0]) or f"[{index}]")
     if not names:
         return _dotted(location)
-    top_queues, _ = document.find(location[:3])
-    if names[0] != ROOT or len(top_queues) > 1:
+    if names[0] != ROOT or _has_several(document, location[:3]):
         names.insert(0, ROOT)
-    partition = _dotted(location[:2]) if len(document.value["partitions"]) > 1 else ""
+    partition = _dotted(location[:2]) if _has_several(document, location[:1]) else ""
     return " > ".join(filter(None, (partition, ".".join(names), _dotted(location[end:]))))
+
+
+def _has_several(document: Document, location: Location) -> bool:
+    items, _ = document.find(location)
+    return isinstance(items, list) and len(items) > 1
 
 
 def _written_name(queue: object) -> str:

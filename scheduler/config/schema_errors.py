@@ -41,26 +41,33 @@ def damaged_locations(errors: Sequence[ErrorDetails]) -> set[Location]:
     return {location[:end] for location in locations for end in range(len(location) + 1)}
 
 
-def without_bad_values(value: Any, bad: Iterable[Location], at: Location = ()) -> Any:
+def without_bad_values(value: Any, errors: Sequence[ErrorDetails]) -> Any:
     """A copy that passes the schema, and in which every value that remains keeps its location."""
-    below: dict[str | int, list[Location]] = defaultdict(list)
+    locations = [error["loc"] for error in errors]
+    # A list of names goes whole: without one item, the others would move.
+    return _without(
+        value, {at[:-1] if _is_item(at) and not _model_at(at) else at for at in locations}, ()
+    )
+
+
+def _is_item(location: Location) -> bool:
+    return bool(location) and isinstance(location[-1], int)
+
+
+def _without(value: Any, bad: set[Location], at: Location) -> Any:
+    stand_in = _STAND_INS.get(_model_at(at), {})
+    if at in bad:
+        return stand_in
+    below: dict[str | int, set[Location]] = defaultdict(set)
     for location in bad:
-        if location == at:
-            return _STAND_INS.get(_model_at(at), {}) if _is_section(at) else None
-        below[location[len(at)]].append(location)
+        below[location[len(at)]].add(location)
     repaired = value.copy()
     for step, locations in below.items():
-        if isinstance(value, dict) and (*at, step) in locations:
+        if isinstance(step, str) and (*at, step) in locations:
             repaired.pop(step, None)
         else:
-            repaired[step] = without_bad_values(value[step], locations, (*at, step))
-    if isinstance(repaired, dict):
-        return _STAND_INS.get(_model_at(at), {}) | repaired
-    return [item for item in repaired if item is not None]
-
-
-def _is_section(location: Location) -> bool:
-    return _model_at(location) is not None
+            repaired[step] = _without(value[step], locations, (*at, step))
+    return stand_in | repaired if isinstance(repaired, dict) else repaired
 
 
 def _message_and_hint(error: ErrorDetails) -> tuple[str, str]:

@@ -56,7 +56,7 @@ def excesses(
                 reported.add(resource)
                 yield Finding(
                     (*location, resource),
-                    f"{what} is {format_amount(resource, amount)}, above the "
-                    f"{format_amount(resource, bound[resource])} of {bound_name}",
-                    f"Lower it, or raise {bound_name}.",
+                    f"{what} is {format_amount(resource, amount)}, "
+                    f"but {bound_name} is {format_amount(resource, bound[resource])}",
+                    "Lower the first, or raise the second.",
                 )

@@ -55,8 +55,8 @@ def whole_number(lowest: int, highest: int) -> BeforeValidator:
         # YAML readers disagree on whether 010 is eight or ten, so it is neither.
         if not _DECIMAL.fullmatch(text) or not lowest <= int(text) <= highest:
             raise BadValue(
-                f"{describe(text)} is not a whole number from {lowest} to {highest}",
-                "Write plain digits, without leading zeros or a unit.",
+                f"{describe(text)} is not an allowed whole number",
+                f"Write plain digits, without leading zeros, from {lowest} to {highest}.",
             )
         return int(text)
 

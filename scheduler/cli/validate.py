@@ -1,0 +1,53 @@
+"""`fairlead validate`: checks configuration files and prints what is wrong with them."""
+
+import sys
+from collections.abc import Iterable
+from dataclasses import replace
+
+import typer
+
+from scheduler.config.document import MAX_TEXT_LENGTH
+from scheduler.config.problems import Problem, printable
+from scheduler.config.review import Review, counted, review_text
+
+_STANDARD_INPUT = "-"
+_COLOURS = {"error": typer.colors.RED, "warning": typer.colors.YELLOW}
+
+
+def validate_files(names: Iterable[str]) -> bool:
+    """Report on every file. True if all are valid."""
+    all_valid = True
+    for name in names:
+        review = _review_file(name)
+        _report("<stdin>" if name == _STANDARD_INPUT else printable(name), review)
+        all_valid &= not review.errors
+    return all_valid
+
+
+def _review_file(name: str) -> Review:
+    from_stdin = name == _STANDARD_INPUT
+    try:
+        with open(0 if from_stdin else name, encoding="utf-8-sig", closefd=not from_stdin) as file:
+            # One character over the limit is enough to have the text refused.
+            text = file.read(MAX_TEXT_LENGTH + 1)
+    except OSError as error:
+        problem = Problem(None, "", f"cannot be read: {error.strerror}", "Check the path.")
+    except UnicodeDecodeError:
+        problem = Problem(None, "", "not UTF-8 text", "Save the file as UTF-8.")
+    else:
+        return review_text(text)
+    return Review(errors=[problem])
+
+
+def _report(name: str, review: Review) -> None:
+    """`file:line: severity: ...`, the form that editors and CI logs link from."""
+    problems = [(problem, "error") for problem in review.errors]
+    problems += [(problem, "warning") for problem in review.warnings]
+    for problem, severity in sorted(problems, key=lambda pair: pair[0].line or sys.maxsize):
+        place = f"{name}:{problem.line}" if problem.line else name
+        label = typer.style(severity, fg=_COLOURS[severity], bold=True)
+        typer.echo(f"{place}: {label}: {replace(problem, line=None)}")
+    counts = [counted(len(review.errors), "error")] if review.errors else list(review.subjects)
+    if review.warnings:
+        counts.append(counted(len(review.warnings), "warning"))
+    typer.echo(f"{name}: {'invalid' if review.errors else 'valid'} ({', '.join(counts)})")

@@ -1,0 +1,212 @@
+"""Finds and checks the configuration in a bare queue file, in manifests or in chart values."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from scheduler.config.configmap import GZIP_SUFFIX, read_keys
+from scheduler.config.document import BlockText, Document, UnreadableYaml, read_documents
+from scheduler.config.loader import Loaded, load_document, load_queue_file
+from scheduler.config.paths import repeated_keys
+from scheduler.config.problems import Location, Problem, closest, describe
+from scheduler.config.settings import QUEUE_FILE_SUFFIX, SETTING_KEYS, Settings, read_settings
+
+# Where two of these set the same key, the later one wins.
+_SETTINGS_IN_VALUES = ("yunikornDefaults", "settings")
+_CONFIGMAP_NAMES = (
+    "fairlead-configs",
+    "fairlead-defaults",
+    "yunikorn-configs",
+    "yunikorn-defaults",
+)
+
+
+@dataclass(slots=True)
+class Review:
+    """Lines are those of the text that was given."""
+
+    errors: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+    # What was found and checked, in words.
+    subjects: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    """The text under one ConfigMap key."""
+
+    text: str
+    line: int
+
+
+def review_text(text: str) -> Review:
+    """Never raises."""
+    try:
+        documents = read_documents(text)
+    except UnreadableYaml as error:
+        return Review(errors=[error.problem])
+    review = Review()
+    if any(_has(document, "kind") for document in documents):
+        for document in documents:
+            _review_manifest(document, review)
+    elif documents and all(map(_is_values, documents)):
+        for document in documents:
+            _review_values(document, review)
+    elif len(documents) == 1:
+        _add(load_document(documents[0]), review)
+    else:
+        _review_queue_text(text, review)
+    if not review.subjects and not review.errors:
+        message = "there is no queue file and no setting here"
+        hint = "A ConfigMap holds the queue file under the key queues.yaml."
+        review.errors.append(Problem(None, "", message, hint))
+    return review
+
+
+def _has(document: Document, key: str) -> bool:
+    return isinstance(document.value, dict) and key in document.value
+
+
+def _is_values(document: Document) -> bool:
+    # A list of queues at the top is a queue file that lacks its partition.
+    if _has(document, "partitions") or isinstance(document.find(("queues",))[0], list):
+        return False
+    return any(_has(document, key) for key in ("queues", *_SETTINGS_IN_VALUES))
+
+
+def _review_manifest(document: Document, review: Review) -> None:
+    review.errors += repeated_keys(document)
+    for configmap in _configmaps(document):
+        data = _entries(configmap, ("data",), review)
+        packed = _entries(configmap, ("binaryData",), review)
+        unpacked, problems = read_keys({}, _texts(packed))
+        lines = {key[: -len(GZIP_SUFFIX)]: entry.line for key, entry in packed.items()}
+        data |= {key: _Entry(text, lines[key]) for key, text in unpacked.items()}
+        name, _ = configmap.find(("metadata", "name"))
+        keys = [*data, *lines]
+        if name in _CONFIGMAP_NAMES or any(_is_ours(key, data.get(key)) for key in keys):
+            review.errors += _at_their_keys(problems, packed)
+            _review_keys(data, review)
+
+
+def _configmaps(document: Document) -> Iterator[Document]:
+    kind, _ = document.find(("kind",))
+    items, _ = document.find(("items",))
+    if kind == "ConfigMap":
+        yield document
+    elif kind in ("List", "ConfigMapList") and isinstance(items, list):
+        for index in range(len(items)):
+            item = Document(*document.find(("items", index)))
+            # The API server leaves the kind out of the items of a typed list.
+            yield from [item] if kind == "ConfigMapList" else _configmaps(item)
+
+
+def _is_ours(key: str, entry: _Entry | None) -> bool:
+    """Manifests hold other programs' ConfigMaps too, and `log.level` could be anybody's."""
+    return (
+        key == Settings().queue_key
+        or (key in SETTING_KEYS and key != "log.level")
+        or (entry is not None and _looks_like_queue_file(entry.text))
+    )
+
+
+def _looks_like_queue_file(text: str) -> bool:
+    return "partitions:" in text and "queues:" in text
+
+
+def _review_values(document: Document, review: Review) -> None:
+    review.errors += repeated_keys(document)
+    entries: dict[str, _Entry] = {}
+    for key in _SETTINGS_IN_VALUES:
+        entries |= _entries(document, (key,), review)
+    _review_keys(entries, review)
+    queues, line = document.find(("queues",))
+    if isinstance(queues, str):
+        _review_embedded("queues", _Entry(queues, line), review)
+    elif queues:
+        _add(load_document(Document(queues, line)), review)
+    elif not review.subjects:
+        review.subjects.append("no queues and no settings")
+
+
+def _entries(document: Document, at: Location, review: Review) -> dict[str, _Entry]:
+    mapping, line = document.find(at)
+    if not isinstance(mapping, dict | None):
+        message = f"expected a mapping, found {describe(mapping)}"
+        review.errors.append(Problem(line, str(at[-1]), message, "Write lines of `key: value`."))
+        return {}
+    entries = {}
+    for key in mapping or ():
+        value, line = document.find((*at, key))
+        if isinstance(value, str | None):
+            entries[key] = _Entry(value or "", line)
+        else:
+            message = f"expected text, found {describe(value)}"
+            hint = "ConfigMap values are text. For a file, put | after the colon."
+            review.errors.append(Problem(line, key, message, hint))
+    return entries
+
+
+def _texts(entries: Mapping[str, _Entry]) -> dict[str, str]:
+    return {key: entry.text for key, entry in entries.items()}
+
+
+def _at_their_keys(problems: Iterable[Problem], entries: Mapping[str, _Entry]) -> list[Problem]:
+    return [replace(problem, line=entries[problem.path].line) for problem in problems]
+
+
+def _review_keys(entries: Mapping[str, _Entry], review: Review) -> None:
+    read = read_settings(_texts(entries))
+    review.errors += _at_their_keys(read.errors, entries)
+    if count := len(entries.keys() & SETTING_KEYS):
+        review.subjects.append(counted(count, "setting"))
+    queue_key = (read.settings or Settings()).queue_key
+    for key, entry in entries.items():
+        if key == queue_key or _looks_like_queue_file(entry.text):
+            _review_embedded(key, entry, review)
+        if key in read.unused:
+            match = closest(key, (queue_key, *SETTING_KEYS), cutoff=0.85)
+            hint = f"Did you mean {match!r}?" if match else "It has no effect."
+            review.warnings.append(Problem(entry.line, key, "this key is not used", hint))
+            if not review.subjects:
+                review.subjects.append("unused keys")
+        elif key != queue_key and key.endswith(QUEUE_FILE_SUFFIX) and read.settings:
+            hint = "Rename this key, unless another ConfigMap sets service.policyGroup to match."
+            message = f"queues are read from {queue_key}"
+            review.warnings.append(Problem(entry.line, key, message, hint))
+
+
+def _review_embedded(key: str, entry: _Entry, review: Review) -> None:
+    inner = Review()
+    _review_queue_text(entry.text, inner)
+    review.errors += (_in_outer_file(problem, key, entry) for problem in inner.errors)
+    review.warnings += (_in_outer_file(problem, key, entry) for problem in inner.warnings)
+    review.subjects += inner.subjects
+
+
+def _in_outer_file(problem: Problem, key: str, entry: _Entry) -> Problem:
+    if problem.line and isinstance(entry.text, BlockText):
+        return replace(problem, line=entry.text.offset + problem.line)
+    # Quoted or packed text has no lines of its own in the file.
+    place = f"{key} line {problem.line}" if problem.line else key
+    return replace(problem, line=entry.line, path=" > ".join(filter(None, (place, problem.path))))
+
+
+def _review_queue_text(text: str, review: Review) -> None:
+    _add(load_queue_file(text), review)
+    if not text.strip():
+        hint = "The built-in default applies: one queue per namespace, open to everybody."
+        review.warnings.append(Problem(None, "", "the queue file is empty", hint))
+
+
+def _add(loaded: Loaded, review: Review) -> None:
+    review.errors += loaded.errors
+    review.warnings += loaded.warnings
+    if loaded.file:
+        queues = [loaded.file.partition.root]
+        for queue in queues:
+            queues += queue.queues
+        review.subjects.append(counted(len(queues), "queue"))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
