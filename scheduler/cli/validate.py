@@ -1,5 +1,6 @@
 """`fairlead validate`: checks configuration files and prints what is wrong with them."""
 
+import io
 import sys
 from collections.abc import Iterable
 from dataclasses import replace
@@ -16,6 +17,9 @@ _COLOURS = {"error": typer.colors.RED, "warning": typer.colors.YELLOW}
 
 def validate_files(names: Iterable[str]) -> bool:
     """Report on every file. True if all are valid."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Messages quote the file, which may hold characters that the terminal lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     all_valid = True
     for name in names:
         review = _review_file(name)
@@ -48,6 +52,7 @@ def _report(name: str, review: Review) -> None:
         label = typer.style(severity, fg=_COLOURS[severity], bold=True)
         typer.echo(f"{place}: {label}: {replace(problem, line=None)}")
     counts = [counted(len(review.errors), "error")] if review.errors else list(review.subjects)
+    counts = counts or ["no queues and no settings"]
     if review.warnings:
         counts.append(counted(len(review.warnings), "warning"))
     typer.echo(f"{name}: {'invalid' if review.errors else 'valid'} ({', '.join(counts)})")

@@ -28,6 +28,7 @@ class Review:
     warnings: list[Problem] = field(default_factory=list)
     # What was found and checked, in words.
     subjects: list[str] = field(default_factory=list)
+    has_configmap: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +49,10 @@ def review_text(text: str) -> Review:
     if any(_has(document, "kind") for document in documents):
         for document in documents:
             _review_manifest(document, review)
+        if not review.has_configmap and not review.errors:
+            message = "there is no queue file and no setting here"
+            hint = "Put the queue file in a `kind: ConfigMap`, under the key queues.yaml."
+            review.errors.append(Problem(None, "", message, hint))
     elif documents and all(map(_is_values, documents)):
         for document in documents:
             _review_values(document, review)
@@ -55,10 +60,6 @@ def review_text(text: str) -> Review:
         _add(load_document(documents[0]), review)
     else:
         _review_queue_text(text, review)
-    if not review.subjects and not review.errors:
-        message = "there is no queue file and no setting here"
-        hint = "A ConfigMap holds the queue file under the key queues.yaml."
-        review.errors.append(Problem(None, "", message, hint))
     return review
 
 
@@ -84,6 +85,7 @@ def _review_manifest(document: Document, review: Review) -> None:
         name, _ = configmap.find(("metadata", "name"))
         keys = [*data, *lines]
         if name in _CONFIGMAP_NAMES or any(_is_ours(key, data.get(key)) for key in keys):
+            review.has_configmap = True
             review.errors += _at_their_keys(problems, packed)
             _review_keys(data, review)
 
@@ -124,8 +126,6 @@ def _review_values(document: Document, review: Review) -> None:
         _review_embedded("queues", _Entry(queues, line), review)
     elif queues:
         _add(load_document(Document(queues, line)), review)
-    elif not review.subjects:
-        review.subjects.append("no queues and no settings")
 
 
 def _entries(document: Document, at: Location, review: Review) -> dict[str, _Entry]:
@@ -167,8 +167,6 @@ def _review_keys(entries: Mapping[str, _Entry], review: Review) -> None:
             match = closest(key, (queue_key, *SETTING_KEYS), cutoff=0.85)
             hint = f"Did you mean {match!r}?" if match else "It has no effect."
             review.warnings.append(Problem(entry.line, key, "this key is not used", hint))
-            if not review.subjects:
-                review.subjects.append("unused keys")
         elif key != queue_key and key.endswith(QUEUE_FILE_SUFFIX) and read.settings:
             hint = "Rename this key, unless another ConfigMap sets service.policyGroup to match."
             message = f"queues are read from {queue_key}"

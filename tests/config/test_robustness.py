@@ -32,7 +32,6 @@ def assert_answered(text):
     loaded = load_queue_file(text)
     assert (loaded.file is None) == bool(loaded.errors)
     review = review_text(text)
-    assert review.errors or review.subjects
     for problem in (*loaded.errors, *loaded.warnings, *review.errors, *review.warnings):
         assert problem.hint
         assert str(problem).isprintable()

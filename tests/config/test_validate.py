@@ -103,6 +103,11 @@ def test_warnings_leave_a_file_valid(validate, content, start):
     assert (code, summary[:8]) == (0, "f: valid")
 
 
+def test_a_configmap_without_data_is_valid(validate):
+    content = "kind: ConfigMap\nmetadata: {name: fairlead-defaults}"
+    assert validate(content) == (0, ["f: valid (no queues and no settings)"])
+
+
 def test_every_file_is_reported(validate):
     code, lines = validate(GOOD, "absent", "f")
     assert code == 1
