@@ -1,0 +1,43 @@
+{{/* The name of the release's objects: "fairlead" for the release "fairlead". */}}
+{{- define "fairlead.name" -}}
+{{- $name := ternary .Release.Name (printf "%s-fairlead" .Release.Name) (contains "fairlead" .Release.Name) -}}
+{{- $name | trunc 55 | trimSuffix "-" -}}
+{{- end }}
+
+{{- define "fairlead.selectorLabels" -}}
+app.kubernetes.io/name: fairlead
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{/* The chart's own labels win, so that no value can detach the pods from their selector. */}}
+{{- define "fairlead.labels" -}}
+{{- $own := include "fairlead.selectorLabels" . | fromYaml -}}
+{{- $version := dict "app.kubernetes.io/version" .Chart.AppVersion -}}
+{{- merge $own $version (.Values.commonLabels | default dict) | toYaml -}}
+{{- end }}
+
+{{- define "fairlead.clusterMetadata" -}}
+name: {{ include "fairlead.name" . }}
+labels:
+  {{- include "fairlead.labels" . | nindent 2 }}
+{{- end }}
+
+{{- define "fairlead.metadata" -}}
+namespace: {{ .Release.Namespace | quote }}
+{{ include "fairlead.clusterMetadata" . }}
+{{- end }}
+
+{{/* Helm reads numbers as floats and would print 1048576 as 1.048576e+06; JSON does not. */}}
+{{- define "fairlead.text" -}}
+{{- if kindIs "string" . }}{{ . }}{{ else }}{{ toJson . }}{{ end -}}
+{{- end }}
+
+{{- define "fairlead.image" -}}
+{{- with .Values.image -}}
+{{- if .digest -}}
+{{ .repository }}@{{ .digest }}
+{{- else -}}
+{{ .repository }}:{{ include "fairlead.text" (.tag | default $.Chart.AppVersion) }}
+{{- end -}}
+{{- end -}}
+{{- end }}

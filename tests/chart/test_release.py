@@ -1,0 +1,156 @@
+"""A release from `helm install` to `helm uninstall`, with the scheduler under its own account."""
+
+import json
+import re
+import sys
+
+import pytest
+import urllib3
+
+from scheduler.sandbox import objects
+from scheduler.sandbox.api import ApiError
+from scheduler.sandbox.control_plane import ControlPlane, free_port
+from tests.chart.cluster import Requester, eventually, find, wait_for_policy
+from tests.chart.tools import install, run
+from tests.chart.workloads import PODS
+
+ACCOUNT = "system:serviceaccount:fairlead:fairlead"
+NAMESPACE = "/api/v1/namespaces/fairlead"
+DEPLOYMENT = "/apis/apps/v1/namespaces/fairlead/deployments/fairlead"
+LEASE = "/apis/coordination.k8s.io/v1/namespaces/fairlead/leases/fairlead"
+STATE = f"{NAMESPACE}/configmaps/fairlead-state"
+FLOW_CONTROL = "/apis/flowcontrol.apiserver.k8s.io/v1"
+
+
+def queue_file(cores):
+    team = {"name": "ml", "submitacl": "*", "resources": {"max": {"vcore": cores}}}
+    root = {"name": "root", "queues": [team]}
+    rules = [{"name": "provided"}]
+    return {"partitions": [{"name": "default", "placementrules": rules, "queues": [root]}]}
+
+
+def account_token(plane):
+    return run(
+        "kubectl", "create", "token", "fairlead", "--namespace=fairlead", plane=plane
+    ).strip()
+
+
+def test_pod_is_admitted_under_restricted(guarded):
+    labels = {"pod-security.kubernetes.io/enforce": "restricted"}
+    guarded.api.patch(NAMESPACE, {"metadata": {"labels": labels}})
+    pod = guarded.api.get(DEPLOYMENT)["spec"]["template"]
+    pod["metadata"]["name"] = "scheduler"
+    create = f"{NAMESPACE}/pods?dryRun=All"
+    with pytest.raises(ApiError, match="violates PodSecurity"):
+        guarded.api.create(create, objects.pod("unrestricted", namespace="fairlead"))
+    assert guarded.api.create(create, pod)["status"]["phase"] == "Pending"
+
+
+def test_account_has_exactly_these_permissions(guarded):
+    def permissions(user, namespace):
+        review = Requester(guarded, user).send(
+            "POST",
+            "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews",
+            {"spec": {"namespace": namespace}},
+        )
+        return {
+            " ".join([verb, resource, *rule.get("resourceNames", [])])
+            for rule in review.json()["status"]["resourceRules"]
+            for resource in rule["resources"]
+            for verb in rule["verbs"]
+        }
+
+    everybody = permissions("system:serviceaccount:other:other", "other")
+    anywhere = permissions(ACCOUNT, "other")
+    watched = ["pods", "nodes", "namespaces", "priorityclasses"]
+    assert anywhere - everybody == {
+        *(f"{verb} {resource}" for verb in ("list", "watch") for resource in watched),
+        "get pods",
+        "create pods/binding",
+        "patch pods/status",
+        "create events",
+    }
+    assert permissions(ACCOUNT, "fairlead") - anywhere == {
+        "list configmaps",
+        "watch configmaps",
+        "create configmaps",
+        "update configmaps fairlead-state",
+        "create leases",
+        "get leases fairlead",
+        "update leases fairlead",
+        "get serviceaccounts fairlead",
+    }
+
+
+def test_lease_requests_do_not_queue_with_binds(guarded):
+    # Requests are classified before impersonation, so this needs the account's own token.
+    election = guarded.api.get(f"{FLOW_CONTROL}/prioritylevelconfigurations/leader-election")
+    headers = {"Authorization": f"Bearer {account_token(guarded)}"}
+    with urllib3.connection_from_url(guarded.url, ca_certs=guarded.ca_file) as pool:
+        levels = [
+            pool.request("GET", path, headers=headers).headers["X-Kubernetes-PF-PriorityLevel-UID"]
+            for path in (LEASE, PODS)
+        ]
+    assert levels[0] == election["metadata"]["uid"] != levels[1]
+
+
+def start_scheduler(plane):
+    """Play the kubelet: the container's own arguments, under its service account."""
+    (container,) = plane.api.get(DEPLOYMENT)["spec"]["template"]["spec"]["containers"]
+    local = [
+        f"--kubeconfig={plane.kubeconfig_for(account_token(plane))}",
+        f"--listen=127.0.0.1:{free_port()}",
+    ]
+    command = [sys.executable, "-m", "scheduler", *container["args"], *local]
+    return container, plane.spawn("fairlead", command)
+
+
+def test_install_schedule_upgrade_uninstall():
+    with ControlPlane() as plane:
+
+        def wait(probe):
+            return eventually(probe, explain=lambda: plane.log_tail("fairlead"))
+
+        def node_of(pod):
+            return plane.api.get(f"{PODS}/{pod}")["spec"].get("nodeName")
+
+        port = free_port()
+        values = {"metrics": {"port": port}, "log": {"format": "json"}}
+        notes = install(plane, queues=queue_file(cores=2), **values)
+        assert "`schedulerName: fairlead`" in notes
+        wait_for_policy(plane)
+        container, scheduler = start_scheduler(plane)
+
+        plane.api.create("/api/v1/nodes", objects.node("big", cpu=16))
+        plane.api.create(PODS, objects.pod("within", cpu=2, queue="root.ml", user="alice"))
+        assert wait(lambda: node_of("within")) == "big"
+        record = plane.api.get(f"{PODS}/within")["metadata"]["annotations"]
+        assert record["fairlead/queue"] == "root.ml"
+
+        plane.api.create(PODS, objects.pod("beyond", cpu=1, queue="root.ml"))
+        (condition,) = wait(lambda: plane.api.get(f"{PODS}/beyond")["status"].get("conditions"))
+        assert condition["status"] == "False"
+        assert "root.ml" in condition["message"]
+        events = "/api/v1/namespaces/default/events"
+        wait(lambda: plane.api.get(events, fieldSelector="involvedObject.name=beyond")["items"])
+
+        probes = [container[f"{kind}Probe"] for kind in ("startup", "liveness", "readiness")]
+        for path in [*(probe["httpGet"]["path"] for probe in probes), "/metrics"]:
+            assert urllib3.request("GET", f"http://127.0.0.1:{port}{path}").status == 200
+
+        first_state = wait(lambda: find(plane, STATE))
+        install(plane, queues=queue_file(cores=3), **values)
+        assert wait(lambda: node_of("beyond")) == "big"
+        wait(lambda: find(plane, STATE) != first_state)
+
+        scheduler.terminate()
+        assert scheduler.wait(timeout=10) == 0
+        for line in (plane.directory / "fairlead.log").read_text().splitlines():
+            json.loads(line)
+            assert not re.search(r"(?<![\d.,])403\b|forbidden", line, re.IGNORECASE)
+
+        assert find(plane, LEASE)
+        plane.start_controller_manager("garbagecollector")
+        run("helm", "uninstall", "fairlead", "--namespace=fairlead", plane=plane)
+        wait(lambda: not find(plane, STATE) and not find(plane, LEASE))
+        assert plane.api.get(f"{NAMESPACE}/configmaps")["items"] == []

@@ -1,0 +1,195 @@
+"""What the values do to the rendered objects."""
+
+import tomllib
+
+import pytest
+import yaml
+
+from tests.chart.tools import CHART, ROOT, ToolError, render, render_text, run
+
+VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+DIGEST = "sha256:" + "ab" * 32
+
+
+def pod_of(objects):
+    return objects["Deployment"]["spec"]["template"]
+
+
+def container_of(objects):
+    (container,) = pod_of(objects)["spec"]["containers"]
+    return container
+
+
+def test_chart_passes_strict_lint():
+    assert "0 chart(s) failed" in run("helm", "lint", "--strict", CHART)
+
+
+def test_every_render_is_the_same():
+    values = {
+        "settings": {f"key.{number}": number for number in range(20)},
+        "commonLabels": {f"label-{number}": "x" for number in range(20)},
+        "serviceMonitor": {"enabled": True},
+    }
+    assert render_text(**values) == render_text(**values)
+
+
+@pytest.mark.parametrize(
+    ("release", "account"),
+    [("fairlead", "fairlead"), ("batch", "batch-fairlead"), ("fairlead-2", "fairlead-2")],
+)
+def test_release_names_the_account(release, account):
+    objects = render(release=release, namespace="123")
+    assert objects["ServiceAccount"]["metadata"]["name"] == account
+    assert pod_of(objects)["spec"]["serviceAccountName"] == account
+    assert f"--owner={account}" in container_of(objects)["args"]
+    assert objects["ClusterRoleBinding"]["subjects"] == [
+        {"kind": "ServiceAccount", "name": account, "namespace": "123"}
+    ]
+
+
+def test_arguments_follow_the_values():
+    objects = render(
+        namespace="batch",
+        schedulerNames=["fairlead", "yunikorn"],
+        configMaps=["fairlead-defaults", "yunikorn-configs"],
+        log={"format": "json", "level": "debug"},
+        metrics={"port": 9100},
+    )
+    assert container_of(objects)["args"] == [
+        "run",
+        "--namespace=batch",
+        "--owner=fairlead",
+        "--metrics-listen=:9100",
+        "--scheduler-name=fairlead",
+        "--scheduler-name=yunikorn",
+        "--configmap=fairlead-defaults",
+        "--configmap=yunikorn-configs",
+        "--log-format=json",
+        "--log-level=debug",
+    ]
+    assert container_of(objects)["ports"] == [{"name": "metrics", "containerPort": 9100}]
+    assert pod_of(objects)["spec"]["schedulerName"] == "default-scheduler"
+
+
+@pytest.mark.parametrize(
+    ("image", "reference"),
+    [
+        pytest.param({}, f"localhost/fairlead:{VERSION}", id="the package's version"),
+        pytest.param({"repository": "r.example/f", "tag": "v2"}, "r.example/f:v2", id="tag"),
+        pytest.param({"tag": 20270102}, "localhost/fairlead:20270102", id="numeric tag"),
+        pytest.param({"tag": "v2", "digest": DIGEST}, f"localhost/fairlead@{DIGEST}", id="digest"),
+    ],
+)
+def test_image(image, reference):
+    assert container_of(render(image=image))["image"] == reference
+
+
+def test_placement_and_pull_secrets_reach_the_pod():
+    placement = {
+        "nodeSelector": {"pool": "system"},
+        "tolerations": [{"key": "system", "operator": "Exists"}],
+        "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": []}},
+        "topologySpreadConstraints": [{"maxSkew": 1, "topologyKey": "zone"}],
+        "priorityClassName": "system-cluster-critical",
+    }
+    objects = render(
+        **placement,
+        imagePullSecrets=["plain", {"name": "mapped"}],
+        replicas=2,
+        resources={"limits": {"memory": 4_000_000_000}},
+    )
+    spec = pod_of(objects)["spec"]
+    assert {field: spec[field] for field in placement} == placement
+    assert spec["imagePullSecrets"] == [{"name": "plain"}, {"name": "mapped"}]
+    assert objects["Deployment"]["spec"]["replicas"] == 2
+    assert container_of(objects)["resources"]["limits"] == {"memory": 4_000_000_000}
+
+
+def test_labels_are_added_but_cannot_break_the_selector():
+    objects = render(
+        commonLabels={"team": "platform", "app.kubernetes.io/instance": "other"},
+        podLabels={"tier": "control", "app.kubernetes.io/name": "other"},
+        podAnnotations={"note": "true"},
+    )
+    assert {item["metadata"]["labels"]["team"] for item in objects.values()} == {"platform"}
+    metadata = pod_of(objects)["metadata"]
+    selector = objects["Deployment"]["spec"]["selector"]["matchLabels"]
+    assert selector == objects["Service"]["spec"]["selector"]
+    assert metadata["labels"].items() >= {**selector, "tier": "control"}.items()
+    assert metadata["annotations"] == {"note": "true"}
+
+
+def test_service_monitor_finds_the_metrics_service():
+    objects = render(serviceMonitor={"enabled": True, "labels": {"release": "prometheus"}})
+    monitor, service = objects["ServiceMonitor"], objects["Service"]
+    assert monitor["metadata"]["labels"]["release"] == "prometheus"
+    assert (
+        service["metadata"]["labels"].items() >= monitor["spec"]["selector"]["matchLabels"].items()
+    )
+    assert monitor["spec"]["endpoints"][0]["port"] == service["spec"]["ports"][0]["name"]
+
+
+def test_optional_objects_can_be_left_out():
+    assert set(render(admissionPolicy={"enabled": False}, flowSchema={"enabled": False})) == {
+        "ClusterRole",
+        "ClusterRoleBinding",
+        "ConfigMap",
+        "Deployment",
+        "Role",
+        "RoleBinding",
+        "Service",
+        "ServiceAccount",
+    }
+
+
+def test_no_queues_means_no_key():
+    assert "data" not in render()["ConfigMap"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["", "partitions: []", "---\n# {{ .Values }}\npartitions:\n  - name: on  \n", "a: 1\nb: 2\n"],
+)
+def test_queues_string_is_kept_as_written(text):
+    assert render(queues=text)["ConfigMap"]["data"] == {"queues.yaml": text}
+
+
+def test_queues_mapping_keeps_large_integers():
+    limit = {"memory": 512_000_000_000_000, "vcore": 1_000_000, "pods": "9223372036854775807"}
+    queues = {"partitions": [{"queues": [{"name": "root", "resources": {"max": limit}}]}]}
+    text = render(queues=queues)["ConfigMap"]["data"]["queues.yaml"]
+    assert yaml.safe_load(text) == queues
+    assert "memory: 512000000000000\n" in text
+    assert "vcore: 1000000\n" in text
+
+
+def test_settings_become_strings():
+    settings = {"log.level": "DEBUG", "capacity": 1048576, "flag": False, "empty": ""}
+    assert render(settings=settings)["ConfigMap"]["data"] == {
+        "log.level": "DEBUG",
+        "capacity": "1048576",
+        "flag": "false",
+        "empty": "",
+    }
+
+
+@pytest.mark.parametrize(
+    ("values", "complaint"),
+    [
+        ({"replicaCount": 2}, "replicaCount"),
+        ({"replicas": -1}, "replicas"),
+        ({"schedulerNames": []}, "schedulerNames"),
+        ({"image": {"digest": "abc"}}, "digest"),
+        ({"log": {"format": "xml"}}, "format"),
+        ({"metrics": {"port": 9080}}, "port"),
+        ({"queues": ["root"]}, "queues"),
+        ({"settings": {"log": {"level": "INFO"}}}, "settings"),
+        ({"admissionPolicy": {"trustedUsers": "alice"}}, "trustedUsers"),
+        ({"queues": {"max": {"memory": 2**63 - 1}}}, "Quote it"),
+        ({"queues": "", "settings": {"queues.yaml": ""}}, "given twice"),
+        ({"queues": "", "configMaps": ["yunikorn-configs"]}, "would be ignored"),
+    ],
+)
+def test_mistakes_are_refused(values, complaint):
+    with pytest.raises(ToolError, match=complaint):
+        render(**values)
