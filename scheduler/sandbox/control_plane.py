@@ -43,8 +43,11 @@ class ControlPlane:
     kubeconfig: Path
     api: Api
 
-    def __init__(self, saved_state: Path | None = None) -> None:
+    def __init__(
+        self, saved_state: Path | None = None, api_server_flags: Sequence[str] = ()
+    ) -> None:
         self._saved_state = saved_state
+        self._api_server_flags = api_server_flags
         self._clean_up = ExitStack()
         self._servers: dict[str, subprocess.Popen[bytes]] = {}
         self._children: list[subprocess.Popen[bytes]] = []
@@ -194,6 +197,7 @@ class ControlPlane:
             "--service-account-signing-key-file=signing.key",
             # No controller creates service accounts or lifts a new node's not-ready taint.
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            *self._api_server_flags,
         ]
         self._servers["kube-apiserver"] = self._spawn(
             "kube-apiserver", [program, *flags], cwd=self.directory

@@ -1,0 +1,76 @@
+"""What is measured, and what Fairlead must reach."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from benchmarks import workloads
+from benchmarks.contenders import BARE_LOOP, CONTENDERS, FAIRLEAD, KUBE_SCHEDULER, Contender
+
+
+class Arrival(Enum):
+    BACKLOG = auto()
+    STEADY = auto()
+    ONE_AT_A_TIME = auto()
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    workload: Callable[[int, int], workloads.Workload]
+    nodes: int
+    pods: int
+    arrival: Arrival = Arrival.BACKLOG
+    contenders: tuple[Contender, ...] = (KUBE_SCHEDULER, FAIRLEAD)
+
+
+# The bare loop's rate follows the weight of a pod, so it runs once for each weight.
+CASES = (
+    Case("backlog", workloads.minimal, 5_000, 10_000, contenders=CONTENDERS),
+    Case("unalike", workloads.unalike, 5_000, 10_000),
+    Case("few-nodes", workloads.minimal, 500, 10_000),
+    Case("realistic", workloads.realistic, 5_000, 10_000, contenders=CONTENDERS),
+    Case("steady", workloads.minimal, 5_000, 2_000, Arrival.STEADY),
+    Case("idle", workloads.minimal, 5_000, 400, Arrival.ONE_AT_A_TIME),
+)
+
+ENGINE = "engine"
+ENGINE_PODS = {"engine-100k": 100_000, "engine-1m": 1_000_000}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One row of the result: a median, divided by the rival's if there is one, and its bound."""
+
+    case: str
+    figure: str
+    rival: str | None
+    at_least: float | None = None
+    at_most: float | None = None
+    subject: str = FAIRLEAD.name
+
+
+_KUBE, _BARE = KUBE_SCHEDULER.name, BARE_LOOP.name
+COMPARISONS = (
+    Comparison("backlog", "binds_per_second", _KUBE, at_least=3),
+    Comparison("backlog", "binds_per_second", _BARE, at_least=0.85),
+    Comparison("backlog", "cpu_ms_per_pod", _KUBE, at_most=0.25),
+    Comparison("backlog", "peak_mib", _KUBE, at_most=1),
+    Comparison("backlog", "first_bind_seconds", _KUBE),
+    Comparison("backlog", "last_bind_seconds", _KUBE),
+    Comparison("unalike", "binds_per_second", _KUBE, at_least=4),
+    Comparison("few-nodes", "binds_per_second", _KUBE, at_least=2),
+    Comparison("realistic", "binds_per_second", _KUBE),
+    Comparison("realistic", "binds_per_second", _BARE),
+    Comparison("realistic", "cpu_ms_per_pod", _KUBE),
+    Comparison("realistic", "peak_mib", _KUBE),
+    Comparison("steady", "binds_per_second", _KUBE),
+    Comparison("steady", "p50_ms", _KUBE),
+    Comparison("steady", "p99_ms", _KUBE),
+    Comparison("idle", "p50_ms", _KUBE, at_most=1),
+    Comparison("idle", "p99_ms", _KUBE, at_most=1),
+    Comparison(ENGINE, "placements_per_second", None, at_least=20_000, subject="engine-100k"),
+    Comparison(ENGINE, "placements_per_second", "engine-100k", at_least=0.5, subject="engine-1m"),
+    Comparison(ENGINE, "end_to_end_per_second", None, subject="engine-100k"),
+    Comparison(ENGINE, "end_to_end_per_second", "engine-100k", subject="engine-1m"),
+)

@@ -1,0 +1,56 @@
+"""Fills a control plane once and saves it, so that every run of a case starts from a copy."""
+
+from dataclasses import dataclass
+from itertools import cycle, islice
+from pathlib import Path
+
+import yaml
+
+from benchmarks.checks import broken_rule, node_room, pod_size
+from benchmarks.workloads import Workload
+from scheduler.sandbox import objects
+from scheduler.sandbox.api import Json
+from scheduler.sandbox.control_plane import ControlPlane
+
+NAMESPACE = "fairlead"
+NODES = "/api/v1/nodes"
+PODS = "/api/v1/namespaces/default/pods"
+
+
+@dataclass(frozen=True)
+class SavedCluster:
+    state: Path
+    workload: Workload
+    # Name, UID and a valid node for each waiting pod.
+    placement: list[tuple[str, str, str]]
+
+
+def save_cluster(workload: Workload, state: Path, *, with_pods: bool) -> SavedCluster:
+    queues = {"queues.yaml": yaml.safe_dump(workload.queue_file, sort_keys=False)}
+    with ControlPlane() as plane:
+        plane.api.create("/api/v1/namespaces", {"metadata": {"name": NAMESPACE}})
+        plane.api.create(
+            f"/api/v1/namespaces/{NAMESPACE}/configmaps",
+            objects.config_map("fairlead-configs", NAMESPACE, queues),
+        )
+        plane.api.create_many(NODES, workload.nodes)
+        pods = plane.api.create_many(PODS, workload.pods if with_pods else [])
+        plane.stop_and_save(state)
+    return SavedCluster(state, workload, _place_in_turn(workload.nodes, pods))
+
+
+def _place_in_turn(nodes: list[Json], pods: list[Json]) -> list[tuple[str, str, str]]:
+    ring = cycle([(node, node_room(node)) for node in nodes])
+    placement = []
+    for pod in pods:
+        size = pod_size(pod)
+        node, room = next(
+            (node, room)
+            for node, room in islice(ring, len(nodes))
+            if room.has_room_for(size) and not broken_rule(pod, node)
+        )
+        room.used.update(size)
+        placement.append(
+            (pod["metadata"]["name"], pod["metadata"]["uid"], node["metadata"]["name"])
+        )
+    return placement

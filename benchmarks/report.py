@@ -1,0 +1,117 @@
+"""Turns single runs into medians, verdicts and tables."""
+
+import statistics
+from dataclasses import dataclass
+
+from rich import box
+from rich.table import Table
+
+from benchmarks.cases import COMPARISONS, Comparison
+from benchmarks.trial import Run
+
+HEADINGS = {
+    "bound": "bound",
+    "binds_per_second": "binds/s",
+    "first_bind_seconds": "first bind s",
+    "last_bind_seconds": "last bind s",
+    "p50_ms": "p50 ms",
+    "p99_ms": "p99 ms",
+    "cpu_ms_per_pod": "CPU ms/pod",
+    "peak_mib": "peak MiB",
+    "events": "events",
+    "placements_per_second": "placements/s",
+    "end_to_end_per_second": "end to end/s",
+}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    comparison: Comparison
+    result: float | None
+    rival_result: float | None
+    ratio: float | None
+    # None where there is no target, or where a side did not run.
+    met: bool | None
+
+
+def judge(runs: list[Run]) -> list[Verdict]:
+    cases = {run.case for run in runs}
+    return [_judge(comparison, runs) for comparison in COMPARISONS if comparison.case in cases]
+
+
+def _judge(comparison: Comparison, runs: list[Run]) -> Verdict:
+    own, rivals = (
+        [run for run in runs if (run.case, run.contender) == (comparison.case, name)]
+        for name in (comparison.subject, comparison.rival)
+    )
+    result, rival_result = _median(own, comparison.figure), _median(rivals, comparison.figure)
+    ratio = result / rival_result if result is not None and rival_result else None
+    value = ratio if comparison.rival else result
+    if any(run.problems for run in own + rivals):
+        met = False  # One wrong run is not an outlier for the median to hide.
+    elif value is not None and comparison.at_least is not None:
+        met = value >= comparison.at_least
+    elif value is not None and comparison.at_most is not None:
+        met = value <= comparison.at_most
+    else:
+        met = None
+    return Verdict(comparison, result, rival_result, ratio, met)
+
+
+def _median(runs: list[Run], figure: str) -> float | None:
+    values = [run.figures[figure] for run in runs if figure in run.figures]
+    return statistics.median(values) if values else None
+
+
+def verdict_table(verdicts: list[Verdict]) -> Table:
+    table = Table("case", "figure", "target", "result", "against", "ratio", "met", box=box.MARKDOWN)
+    for verdict in verdicts:
+        comparison = verdict.comparison
+        table.add_row(
+            comparison.subject
+            if comparison.subject.startswith(comparison.case)
+            else comparison.case,
+            HEADINGS[comparison.figure],
+            _target(comparison),
+            _number(verdict.result),
+            f"{comparison.rival} {_number(verdict.rival_result)}" if comparison.rival else "",
+            "" if verdict.ratio is None else f"{verdict.ratio:.2f}x",
+            {True: "yes", False: "NO", None: ""}[verdict.met],
+        )
+    return table
+
+
+def run_table(runs: list[Run]) -> Table:
+    figures = [name for name in HEADINGS if any(name in run.figures for run in runs)]
+    table = Table("case", "contender", *map(HEADINGS.get, figures), "check", box=box.MARKDOWN)
+    for run in runs:
+        cells = (_number(run.figures.get(name)) for name in figures)
+        table.add_row(run.case, run.contender, *cells, "FAILED" if run.problems else "ok")
+    return table
+
+
+def describe(run: Run) -> str:
+    figures = (
+        f"{heading} {_number(run.figures[name])}"
+        for name, heading in HEADINGS.items()
+        if name in run.figures
+    )
+    lines = [f"{run.case}, {run.contender}: {', '.join(figures)}"]
+    if run.problems:
+        lines += [f"FAILED, problems: {len(run.problems)}", *run.problems[:5]]
+    return "\n  ".join(lines)
+
+
+def _target(comparison: Comparison) -> str:
+    unit = "x" if comparison.rival else ""
+    if comparison.at_least is not None:
+        return f">= {comparison.at_least:,}{unit}"
+    if comparison.at_most is not None:
+        return f"<= {comparison.at_most:,}{unit}"
+    return ""
+
+
+def _number(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
