@@ -296,18 +296,20 @@ spec:
         operations: [CREATE, UPDATE]
         resources: [jobs, cronjobs]
   matchConditions:
-    # Ends the evaluation early for the most frequent request.
     - name: not-a-bind-by-fairlead
       expression: |-
         request.kind.kind != 'Binding' ||
         request.userInfo.username != 'system:serviceaccount:fairlead:fairlead'
-    - name: has-a-guarded-annotation
+    # Most requests, such as a kubelet's status updates, end here.
+    - name: changes-a-guarded-annotation
       expression: |-
-        [dyn(object), dyn(oldObject)].exists(o, o != null &&
-          ['yunikorn.apache.org/user.info', 'fairlead/queue', 'fairlead/app', 'fairlead/user'].exists(key,
-            key in (request.kind.kind in ['Pod', 'Binding'] ? o.?metadata
-              : request.kind.kind == 'CronJob' ? o.?spec.?jobTemplate.?spec.?template.?metadata
-              : o.?spec.?template.?metadata).?annotations.orValue({})))
+        [[dyn(object), dyn(oldObject)].map(o, o == null ? {} :
+          (request.kind.kind in ['Pod', 'Binding'] ? o.?metadata
+            : request.kind.kind == 'CronJob' ? o.?spec.?jobTemplate.?spec.?template.?metadata
+            : o.?spec.?template.?metadata).?annotations.orValue({}))
+        ].exists(versions,
+          ['yunikorn.apache.org/user.info', 'fairlead/queue', 'fairlead/app', 'fairlead/user']
+            .exists(key, versions[0][?key] != versions[1][?key]))
   variables:
     - name: versions
       expression: |-

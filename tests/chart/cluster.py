@@ -6,6 +6,7 @@ import time
 import urllib3
 
 from scheduler.sandbox.api import ApiError
+from scheduler.sandbox.control_plane import free_port
 
 
 class Requester:
@@ -39,13 +40,35 @@ class Requester:
         return reason
 
 
-def eventually(probe, seconds=60, explain=lambda: ""):
+def eventually(probe, seconds=60):
     """The first true result of `probe`."""
     deadline = time.monotonic() + seconds
     while not (result := probe()):
-        assert time.monotonic() < deadline, f"Still false after {seconds} s.\n{explain()}"
+        assert time.monotonic() < deadline, f"Still false after {seconds} s."
         time.sleep(0.1)
     return result
+
+
+class Scheduler:
+    """`fairlead run` as a process on a sandbox."""
+
+    def __init__(self, plane, command, kubeconfig):
+        local = [f"--kubeconfig={kubeconfig}", f"--listen=127.0.0.1:{free_port()}"]
+        self.process = plane.spawn("fairlead", [*command, *local])
+        self.log = plane.directory / "fairlead.log"
+
+    def until(self, probe):
+        """Like `eventually`, but gives up when the process ends, and shows its log."""
+
+        def while_running():
+            assert self.process.poll() is None, "The scheduler has exited."
+            return probe()
+
+        try:
+            return eventually(while_running)
+        except AssertionError as error:
+            error.add_note(self.log.read_text())
+            raise
 
 
 def find(plane, path):

@@ -10,7 +10,7 @@ import urllib3
 from scheduler.sandbox import objects
 from scheduler.sandbox.api import ApiError
 from scheduler.sandbox.control_plane import ControlPlane, free_port
-from tests.chart.cluster import Requester, eventually, find, wait_for_policy
+from tests.chart.cluster import Requester, Scheduler, eventually, find, wait_for_policy
 from tests.chart.tools import install, run
 from tests.chart.workloads import PODS
 
@@ -94,22 +94,8 @@ def test_lease_requests_do_not_queue_with_binds(guarded):
     assert levels[0] == election["metadata"]["uid"] != levels[1]
 
 
-def start_scheduler(plane):
-    """Play the kubelet: the container's own arguments, under its service account."""
-    (container,) = plane.api.get(DEPLOYMENT)["spec"]["template"]["spec"]["containers"]
-    local = [
-        f"--kubeconfig={plane.kubeconfig_for(account_token(plane))}",
-        f"--listen=127.0.0.1:{free_port()}",
-    ]
-    command = [sys.executable, "-m", "scheduler", *container["args"], *local]
-    return container, plane.spawn("fairlead", command)
-
-
 def test_install_schedule_upgrade_uninstall():
     with ControlPlane() as plane:
-
-        def wait(probe):
-            return eventually(probe, explain=lambda: plane.log_tail("fairlead"))
 
         def node_of(pod):
             return plane.api.get(f"{PODS}/{pod}")["spec"].get("nodeName")
@@ -119,7 +105,12 @@ def test_install_schedule_upgrade_uninstall():
         notes = install(plane, queues=queue_file(cores=2), **values)
         assert "`schedulerName: fairlead`" in notes
         wait_for_policy(plane)
-        container, scheduler = start_scheduler(plane)
+
+        # As a kubelet would: the container's own arguments, under its service account.
+        (container,) = plane.api.get(DEPLOYMENT)["spec"]["template"]["spec"]["containers"]
+        command = [sys.executable, "-m", "scheduler", *container["args"]]
+        scheduler = Scheduler(plane, command, plane.kubeconfig_for(account_token(plane)))
+        wait = scheduler.until
 
         plane.api.create("/api/v1/nodes", objects.node("big", cpu=16))
         plane.api.create(PODS, objects.pod("within", cpu=2, queue="root.ml", user="alice"))
@@ -143,14 +134,14 @@ def test_install_schedule_upgrade_uninstall():
         assert wait(lambda: node_of("beyond")) == "big"
         wait(lambda: find(plane, STATE) != first_state)
 
-        scheduler.terminate()
-        assert scheduler.wait(timeout=10) == 0
-        for line in (plane.directory / "fairlead.log").read_text().splitlines():
+        scheduler.process.terminate()
+        assert scheduler.process.wait(timeout=10) == 0
+        for line in scheduler.log.read_text().splitlines():
             json.loads(line)
             assert not re.search(r"(?<![\d.,])403\b|forbidden", line, re.IGNORECASE)
 
         assert find(plane, LEASE)
         plane.start_controller_manager("garbagecollector")
         run("helm", "uninstall", "fairlead", "--namespace=fairlead", plane=plane)
-        wait(lambda: not find(plane, STATE) and not find(plane, LEASE))
+        eventually(lambda: not find(plane, STATE) and not find(plane, LEASE))
         assert plane.api.get(f"{NAMESPACE}/configmaps")["items"] == []

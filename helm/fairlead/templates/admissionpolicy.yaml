@@ -5,10 +5,11 @@
 {{- $identityKey := "'yunikorn.apache.org/user.info'" -}}
 {{- $recordedKeys := "'fairlead/queue', 'fairlead/app', 'fairlead/user'" -}}
 
-{{- /* CEL for the annotations that `o` gives to a pod. Match conditions cannot use variables. */ -}}
-{{- $podAnnotations := `(request.kind.kind in ['Pod', 'Binding'] ? o.?metadata
-  : request.kind.kind == 'CronJob' ? o.?spec.?jobTemplate.?spec.?template.?metadata
-  : o.?spec.?template.?metadata).?annotations.orValue({})` -}}
+{{- /* What the object gives to a pod, [after, before]. Match conditions cannot use variables. */ -}}
+{{- $annotations := `[dyn(object), dyn(oldObject)].map(o, o == null ? {} :
+  (request.kind.kind in ['Pod', 'Binding'] ? o.?metadata
+    : request.kind.kind == 'CronJob' ? o.?spec.?jobTemplate.?spec.?template.?metadata
+    : o.?spec.?template.?metadata).?annotations.orValue({}))` -}}
 
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -37,21 +38,21 @@ spec:
         operations: [CREATE, UPDATE]
         resources: [jobs, cronjobs]
   matchConditions:
-    # Ends the evaluation early for the most frequent request.
     - name: not-a-bind-by-fairlead
       expression: |-
         request.kind.kind != 'Binding' ||
         request.userInfo.username != '{{ $account }}'
-    - name: has-a-guarded-annotation
+    # Most requests, such as a kubelet's status updates, end here.
+    - name: changes-a-guarded-annotation
       expression: |-
-        [dyn(object), dyn(oldObject)].exists(o, o != null &&
-          [{{ $identityKey }}, {{ $recordedKeys }}].exists(key,
-            key in {{ $podAnnotations | indent 12 | trim }}))
+        [{{ $annotations | indent 8 | trim }}
+        ].exists(versions,
+          [{{ $identityKey }}, {{ $recordedKeys }}]
+            .exists(key, versions[0][?key] != versions[1][?key]))
   variables:
     - name: versions
       expression: |-
-        [dyn(object), dyn(oldObject)].map(o, o == null ? {} :
-          {{- $podAnnotations | nindent 10 }})
+        {{- $annotations | nindent 8 }}
     - name: after
       expression: variables.versions[0]
     - name: before
