@@ -1,0 +1,176 @@
+"""Which app a pod belongs to, and as whom."""
+
+from collections.abc import Hashable, Mapping
+
+from scheduler.config.schema import Partition
+from scheduler.config.settings import Settings
+from scheduler.engine.apps import Apps
+from scheduler.engine.holds import Hold
+from scheduler.model.objects import Identity, Namespace
+from scheduler.model.refusal import Refusal, Why
+from scheduler.queues.app import App, Ask
+from scheduler.queues.identity import GroupResolver
+from scheduler.queues.placement import Placement, Submission, Unplaced
+from scheduler.queues.queue import RECOVERY
+from scheduler.queues.tree import QueueTree
+
+
+class Admission:
+    def __init__(self, tree: QueueTree, apps: Apps, asks: Mapping[str, Ask]) -> None:
+        self._tree = tree
+        self._apps = apps
+        self._asks = asks
+        self.namespaces: dict[str, Namespace] = {}
+        self._partition: Partition | None = None
+        self._settings = Settings()
+        self._groups = GroupResolver("")
+        self._no_config = ""
+
+    def configure(self, partition: Partition | None, settings: Settings, problem: str) -> None:
+        self._partition, self._settings, self._no_config = partition, settings, problem
+        self._groups = GroupResolver(partition.usergroupresolver.type if partition else "")
+
+    def admit_waiting(self, ask: Ask, now: float) -> tuple[App, Identity] | Hold:
+        if hold := self._obstacle(ask):
+            return hold
+        app_id, is_named = self.app_id(ask)
+        claimed = self._claimed_identity(ask, app_id)
+        identity = self._groups.resolve(claimed, now)
+        if identity is None:
+            text = f"The os group resolver does not know user {claimed.user}."
+            return Hold(Refusal(Why.NO_QUEUE, text))
+        app = self._apps.by_id.get((ask.pod.namespace, app_id))
+        if app and not app.members and not (is_named and _continues(app, identity, ask)):
+            self._apps.close(app)
+            app = None
+        if app is None:
+            path = self._placement(ask, identity, ask.claim.queue).choose(fall_back_to_default=True)
+            if isinstance(path, Unplaced):
+                text = f"No placement rule gives this pod a queue: {'; '.join(path.reasons)}."
+                return _hold(ask, app_id, Why.NO_QUEUE, text, *path.paths)
+        else:
+            path = app.queue.path
+            if text := _bar_to_joining(app, identity):
+                return _hold(ask, app_id, Why.NO_QUEUE, text)
+        if text := self._unreadable_quota(ask, path):
+            return _hold(ask, app_id, Why.INVALID, text)
+        opened_as = (identity.user, ask.claim.queue)
+        return app or self._apps.open(app_id, path, ask.pod, opened_as), identity
+
+    def admit_placed(self, ask: Ask, now: float) -> tuple[App, Identity]:
+        """A pod that has a node is never turned away: its room must be counted somewhere."""
+        pod, record = ask.pod, ask.pod.record
+        if record:
+            app_id, identity = record.app, record.identity
+        else:
+            app_id, _ = self.app_id(ask)
+            claimed = self._claimed_identity(ask, app_id)
+            identity = self._groups.resolve(claimed, now) or claimed
+        recorded = record.queue if record and record.queue != RECOVERY else ""
+        app = self._apps.by_id.get((pod.namespace, app_id))
+        if app and not app.members:
+            self._apps.close(app)
+            app = None
+        if app and recorded != app.queue.path and recorded in self._tree.queues:
+            app_id = f"{app_id}@{recorded}"
+            app = self._apps.by_id.get((pod.namespace, app_id))
+        if app is None:
+            path = self._queue_of_placed(ask, identity, recorded)
+            app = self._apps.open(app_id, path, pod, (identity.user, ask.claim.queue))
+        return app, identity
+
+    def app_id(self, ask: Ask) -> tuple[str, bool]:
+        """The id, and whether the pod names it."""
+        pod, claim = ask.pod, ask.claim
+        if claim.app:
+            return claim.app, True
+        for label in self._settings.app_id_labels:
+            if value := pod.labels.get(label):
+                return value, True
+        owner = self._owner(ask)
+        if owner and owner.member:
+            return owner.member.app.id, True
+        if self._settings.unique_app_ids:
+            return f"{pod.namespace[:26]}-{pod.uid}", False
+        # A rollout that changes the queue label must not be drawn back into the old queue.
+        return f"{claim.default_app}@{claim.queue}" if claim.queue else claim.default_app, False
+
+    def _obstacle(self, ask: Ask) -> Hold | None:
+        claim, namespace = ask.claim, ask.pod.namespace
+        if self._partition is None:
+            text = f"Fairlead has no valid queue configuration: {self._no_config}"
+            return Hold(Refusal(Why.NO_CONFIG, text))
+        if claim.obstacle:
+            return Hold(claim.obstacle)
+        if claim.gang and not self._settings.disable_gang_scheduling:
+            text = (
+                f"Fairlead does not support gangs ({claim.gang}). To place such pods one by one, "
+                "set service.disableGangScheduling to true."
+            )
+            return Hold(Refusal(Why.UNSUPPORTED, text))
+        if namespace not in self.namespaces:
+            text = f"Fairlead has not seen namespace {namespace} yet."
+            return Hold(Refusal(Why.NO_NAMESPACE, text), (namespace,))
+        return None
+
+    def _owner(self, ask: Ask) -> Ask | None:
+        owner = self._asks.get(ask.claim.owner_pod)
+        return owner if owner and owner.pod.namespace == ask.pod.namespace else None
+
+    def _claimed_identity(self, ask: Ask, app_id: str) -> Identity:
+        claim = ask.claim
+        owner = self._owner(ask) if claim.owner_pod else None
+        if owner and owner.member and owner.member.app.id == app_id:
+            # A driver creates its executors as its service account, on its submitter's behalf.
+            made_by_owner = not claim.stamp or claim.stamp.user == owner.claim.service_account.user
+            if made_by_owner:
+                return owner.member.route.identity
+        return claim.stamp or claim.service_account
+
+    def _placement(self, ask: Ask, identity: Identity, queue: str) -> Placement:
+        namespace = self.namespaces[ask.pod.namespace]
+        tags = {"namespace": namespace.name, "namespace.parentqueue": namespace.parent_queue}
+        rules = self._partition.placementrules if self._partition else ()
+        return Placement(self._tree, rules, Submission(identity, queue, tags))
+
+    def _queue_of_placed(self, ask: Ask, identity: Identity, recorded: str) -> str:
+        if recorded in self._tree.queues:
+            return recorded
+        if ask.pod.namespace not in self.namespaces:
+            return RECOVERY
+        placement = self._placement(ask, identity, recorded or ask.claim.queue)
+        if recorded and placement.could_create(recorded):
+            return recorded
+        path = placement.choose(fall_back_to_default=False)
+        return RECOVERY if isinstance(path, Unplaced) else path
+
+    def _unreadable_quota(self, ask: Ask, path: str) -> str:
+        """A mistyped quota must not mean that there is none."""
+        namespace = self.namespaces[ask.pod.namespace]
+        if not namespace.problem or namespace.name in self._tree.namespace_quotas:
+            return ""
+        queue = self._tree.queues.get(path)
+        applies = queue is None or queue.follows_namespaces
+        return f"Namespace {namespace.name}: {namespace.problem}." if applies else ""
+
+
+def _hold(ask: Ask, app_id: str, why: Why, text: str, *paths: Hashable) -> Hold:
+    namespace = ask.pod.namespace
+    return Hold(Refusal(why, text), (namespace, (namespace, app_id), *paths))
+
+
+def _continues(app: App, identity: Identity, ask: Ask) -> bool:
+    """Whether a pod resumes a completing app, rather than starting another under its id."""
+    user, queue = app.opened_as
+    return identity.user == user and ask.claim.queue in ("", queue)
+
+
+def _bar_to_joining(app: App, identity: Identity) -> str:
+    is_first_user = identity.user == app.opened_as[0]
+    if app.queue.path == RECOVERY:
+        # Else anyone could leave every quota behind with one pod that names its own node.
+        if not (app.recorded and is_first_user):
+            return f"App {app.id} runs in {RECOVERY}, because no placement rule gives it a queue."
+    elif not (is_first_user or app.queue.admits(identity)):
+        return f"App {app.id} is in queue {app.queue.path}, which does not admit {identity.user}."
+    return ""

@@ -1,0 +1,147 @@
+"""The life of apps and their members, and the slots of `maxapplications` that they hold."""
+
+from scheduler.engine.blockers import Blockers
+from scheduler.engine.holds import Holds
+from scheduler.engine.ledger import Ledger
+from scheduler.engine.timers import Timers
+from scheduler.model.objects import Identity, Pod
+from scheduler.model.refusal import APPS, Shortage
+from scheduler.queues.app import App, Ask, Member
+from scheduler.queues.order import FairOrder
+from scheduler.queues.queue import Queue
+from scheduler.queues.trackers import Trackers
+from scheduler.queues.tree import QueueTree
+
+COMPLETING_SECONDS = 30.0
+
+
+class Apps:
+    def __init__(
+        self,
+        tree: QueueTree,
+        order: FairOrder,
+        ledger: Ledger,
+        blockers: Blockers,
+        holds: Holds,
+        timers: Timers,
+    ) -> None:
+        self._tree = tree
+        self._order = order
+        self._ledger = ledger
+        self._blockers = blockers
+        self._holds = holds
+        self._timers = timers
+        self.trackers = Trackers()
+        self.by_id: dict[tuple[str, str], App] = {}
+        self.completed = 0
+
+    def open(self, app_id: str, path: str, first: Pod, opened_as: tuple[str, str]) -> App:
+        queue, namespace = self._tree.ensure(path), first.namespace
+        app = self.by_id[namespace, app_id] = App(app_id, queue, first, opened_as)
+        queue.apps[app] = None
+        queue.namespaces[namespace] = queue.namespaces.get(namespace, 0) + 1
+        if queue.namespaces[namespace] == 1:
+            self.follow_namespaces(queue)
+        self._holds.wake((namespace, app_id))
+        return app
+
+    def close(self, app: App) -> None:
+        queue, namespace = app.queue, app.namespace
+        self._timers.cancel(self.close, app)
+        self.completed += app.ran
+        del self.by_id[namespace, app.id], queue.apps[app]
+        queue.namespaces[namespace] -= 1
+        if not queue.namespaces[namespace]:
+            del queue.namespaces[namespace]
+            self.follow_namespaces(queue)
+        self._tree.prune(queue)
+        self._holds.wake((namespace, app.id))
+
+    def follow_namespaces(self, queue: Queue) -> None:
+        if queue.follows_namespaces:
+            guaranteed = queue.guaranteed
+            self._tree.derive(queue)
+            self._blockers.limits_changed(queue.account)
+            self._order.rerank([queue], with_apps=queue.guaranteed != guaranteed)
+
+    def follow_config(self) -> None:
+        """Take up new limits, and move usage where another group now answers for it."""
+        for route in self.trackers.follow_config(self._tree.queues):
+            for member in route.members:
+                member.follow_route()
+                if member.slots:
+                    self._set_slots(member, held=True)
+                for cohort in member.cohorts.values():
+                    self._order.unpark(cohort)
+                for uid in (ask.pod.uid for ask in member.asks):
+                    if grant := self._ledger.grants.get(uid):
+                        self._ledger.charge(uid, grant.request, grant.host.name, member.accounts)
+
+    def join(self, ask: Ask, app: App, identity: Identity) -> Member:
+        member = app.members.get(identity)
+        if member is None:
+            if app.ran and not app.members:
+                self._timers.cancel(self.close, app)
+            route = self.trackers.route(app.queue, identity)
+            member = app.members[identity] = Member(app, route)
+            route.members[member] = None
+        member.asks[ask] = None
+        ask.member = member
+        return member
+
+    def leave(self, ask: Ask, member: Member) -> None:
+        ask.member = None
+        del member.asks[ask]
+        if member.asks:
+            return
+        app, route = member.app, member.route
+        del app.members[route.identity], route.members[member]
+        self._stop_if_idle(member)
+        if not route.members:
+            self.trackers.drop(route)
+        if app.members:
+            return
+        if app.ran:
+            self._timers.call_later(COMPLETING_SECONDS, self.close, app)
+            self._holds.wake((app.namespace, app.id))
+        else:
+            self.close(app)
+
+    def pod_placed(self, member: Member) -> None:
+        member.placed += 1
+        app = member.app
+        self._order.usage_changed(app)
+        if member.slots:
+            return
+        self._set_slots(member, held=True)
+        if not app.running:
+            app.running = True
+            self._ledger.take_slots(app, member.route.queue_accounts)
+        # No slot comes free here, so nothing else would wake what waited for this app's own.
+        for other in app.members.values():
+            for cohort in other.cohorts.values():
+                cause = cohort.lot and cohort.lot.blocker.cause
+                if isinstance(cause, Shortage) and cause.resource == APPS:
+                    self._order.unpark(cohort)
+
+    def pod_unplaced(self, member: Member) -> None:
+        member.placed -= 1
+        self._order.usage_changed(member.app)
+        self._stop_if_idle(member)
+
+    def _stop_if_idle(self, member: Member) -> None:
+        """A slot lasts while pods wait, unless no bind has ever succeeded."""
+        if member.placed or (member.ran and member.asks):
+            return
+        self._set_slots(member, held=False)
+        app = member.app
+        if app.ran and app.members:
+            return
+        if app.running and not any(other.slots for other in app.members.values()):
+            app.running = False
+            self._ledger.return_slots(app, member.route.queue_accounts)
+
+    def _set_slots(self, member: Member, held: bool) -> None:
+        self._ledger.return_slots(member.app, member.slots)
+        member.slots = member.route.tracked_accounts if held else ()
+        self._ledger.take_slots(member.app, member.slots)

@@ -1,0 +1,93 @@
+"""Recounts everything from the grants and the asks, and compares."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from scheduler.engine.engine import Engine
+from scheduler.model.account import Account
+from scheduler.queues.app import App
+from scheduler.queues.queue import Queue
+
+
+def audit(engine: Engine) -> list[str]:
+    """Every difference found. An empty list means that the books balance."""
+    return [*_usage(engine), *_slots(engine), *_pending(engine), *_leftovers(engine)]
+
+
+def _accounts(engine: Engine) -> set[Account]:
+    return {
+        *engine.nodes.hosts.values(),
+        *(queue.account for queue in engine.tree.queues.values()),
+        *engine.apps.trackers.accounts.values(),
+        *(app.account for app in engine.apps.by_id.values()),
+    }
+
+
+def _usage(engine: Engine) -> Iterator[str]:
+    totals: defaultdict[Account, Counter[str]] = defaultdict(Counter)
+    for uid, grant in engine.ledger.grants.items():
+        for account in (grant.host, *grant.accounts):
+            totals[account].update(dict(grant.request))
+        ask = engine.pods.asks.get(uid)
+        if grant.accounts != (ask.member.accounts if ask and ask.member else ()):
+            yield f"pod {uid} is charged to accounts that are not its own"
+    accounts = _accounts(engine)
+    for account in totals.keys() - accounts:
+        yield f"{account} is charged, but not registered"
+    for account in accounts:
+        if dict(account.used) != dict(totals[account]):
+            yield f"{account} counts {dict(account.used)}, its grants {dict(totals[account])}"
+    for host in engine.nodes.hosts.values():
+        free = {name: max(0, amount - totals[host][name]) for name, amount in host.max.items()}
+        if host.node and engine.nodes.most_free([host.row], free) != free:
+            yield f"the columns of {host} do not show {free} free"
+
+
+def _slots(engine: Engine) -> Iterator[str]:
+    holders: defaultdict[Account, Counter[App]] = defaultdict(Counter)
+    for app in engine.apps.by_id.values():
+        for queue in app.queue.lineage if app.running else ():
+            holders[queue.account][app] += 1
+        for member in app.members.values():
+            for account in member.slots:
+                holders[account][app] += 1
+            placed = sum(ask.pod.uid in engine.ledger.grants for ask in member.asks)
+            if placed != member.placed or (placed and not (member.slots and app.running)):
+                yield f"app {app.id} has {placed} pods placed, and its slots do not show it"
+    for account in _accounts(engine):
+        if account.apps != dict(holders[account]):
+            yield f"{account} counts {len(account.apps)} apps, not {len(holders[account])}"
+
+
+def _pending(engine: Engine) -> Iterator[str]:
+    totals: defaultdict[Queue, Counter[str]] = defaultdict(Counter)
+    parked = set(engine.blockers.parked())
+    for ask in engine.pods.asks.values():
+        if (cohort := ask.cohort) is None:
+            continue
+        app = cohort.member.app
+        for queue in app.queue.lineage:
+            totals[queue].update(dict(ask.pod.shape.request))
+        is_ready = cohort in app.ready and app in app.queue.ready_apps
+        if is_ready == (cohort in parked):
+            yield f"pod {ask.pod.name} must be either ready or parked"
+    for queue in engine.tree.queues.values():
+        if Counter(queue.pending) != totals[queue]:
+            yield f"queue {queue.path} has {dict(queue.pending)} pending, not {totals[queue]}"
+    shown = Counter(ask.shown.why for ask in engine.pods.asks.values() if ask.shown)
+    if shown != engine.reports.counts:
+        yield f"waiting pods are counted as {engine.reports.counts}, not {shown}"
+
+
+def _leftovers(engine: Engine) -> Iterator[str]:
+    members = [member for app in engine.apps.by_id.values() for member in app.members.values()]
+    needed = {account for member in members for account in member.route.tracked_accounts}
+    for account in needed ^ set(engine.apps.trackers.accounts.values()):
+        yield f"{account} must be tracked exactly while it has pods"
+    for host in engine.nodes.hosts.values():
+        if host.node is None and not host.used:
+            yield f"{host} is gone and empty, but kept"
+    for queue in engine.tree.queues.values():
+        unwanted = queue.parent and (queue.config is None or queue.draining)
+        if unwanted and not (queue.apps or queue.children):
+            yield f"queue {queue.path} is empty and not in the config, but kept"

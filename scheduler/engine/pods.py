@@ -1,0 +1,176 @@
+"""The life of a pod in the engine.
+
+    held ──▶ in line ──▶ placed ──▶ bound ──▶ gone
+                ▲           │
+                └─ resting ◀┘ when its bind is refused
+
+A pod found bound enters at `bound`. Another scheduler's pod has only a grant on its node.
+"""
+
+from collections.abc import Callable, Iterable
+
+from scheduler.engine.admission import Admission
+from scheduler.engine.apps import Apps
+from scheduler.engine.holds import Hold, Holds
+from scheduler.engine.ledger import Ledger
+from scheduler.engine.reports import Reports
+from scheduler.engine.timers import Timers
+from scheduler.model.objects import Pod
+from scheduler.model.refusal import Refusal, Why
+from scheduler.queues.app import Ask, Cohort
+from scheduler.queues.order import FairOrder
+from scheduler.queues.tree import QueueTree
+
+_LONGEST_REST_SECONDS = 30.0
+# After this long without another try, a refused bind no longer hides a lack of nodes.
+_REFUSAL_SHOWN_SECONDS = 300.0
+
+
+class Pods:
+    def __init__(
+        self,
+        tree: QueueTree,
+        order: FairOrder,
+        ledger: Ledger,
+        apps: Apps,
+        holds: Holds,
+        reports: Reports,
+        timers: Timers,
+    ) -> None:
+        self._order = order
+        self._ledger = ledger
+        self._apps = apps
+        self._holds = holds
+        self._reports = reports
+        self._timers = timers
+        self.asks: dict[str, Ask] = {}
+        self.admission = Admission(tree, apps, self.asks)
+        self.priority_classes: dict[str, int] = {}
+
+    def see(self, pod: Pod) -> None:
+        ask = self.asks.get(pod.uid)
+        if pod.claim is None:
+            self.forget(pod.uid)
+            self._ledger.charge(pod.uid, pod.shape.request, pod.node, ())
+        elif ask is None:
+            ask = self.asks[pod.uid] = Ask(pod, pod.claim)
+            self._enter(ask, pod.node)
+        elif grant := self._ledger.grants.get(pod.uid):
+            # Once placed, it stays in its app whatever its labels say.
+            assert ask.member
+            ask.pod = pod
+            node = pod.node or grant.host.name
+            if (pod.shape.request, node) != (grant.request, grant.host.name):
+                self._ledger.charge(pod.uid, pod.shape.request, node, ask.member.accounts)
+                self._order.usage_changed(ask.member.app)
+            if pod.node:
+                self._confirm(ask)
+        else:
+            belonged = (ask.claim, self.admission.app_id(ask))
+            ask.pod, ask.claim = pod, pod.claim
+            if pod.node or not ask.member or belonged != (ask.claim, self.admission.app_id(ask)):
+                self.readmit([ask])
+            elif ask.cohort and ask.cohort.shape != pod.shape:
+                self._order.remove(ask, ask.cohort)
+                self._order.add(ask, ask.member)
+
+    def forget(self, uid: str) -> None:
+        if ask := self.asks.pop(uid, None):
+            self._exit(ask)
+            self._reports.clear(ask)
+        else:
+            self._ledger.release(uid)
+
+    def readmit(self, asks: Iterable[Ask]) -> None:
+        """Decide afresh where these pods belong. Those that have a node keep it."""
+        grants = self._ledger.grants
+        moving = [
+            (ask, grants[ask.pod.uid].host.name if ask.pod.uid in grants else ask.pod.node)
+            for ask in sorted(asks, key=lambda ask: (*admission_order(ask.pod), ask.serial))
+        ]
+        for ask, _ in moving:
+            self._exit(ask)
+        for ask, node in moving:
+            self._enter(ask, node)
+
+    def place(self, ask: Ask, cohort: Cohort, node: str) -> None:
+        member = cohort.member
+        self._order.remove(ask, cohort)
+        self._ledger.charge(ask.pod.uid, cohort.shape.request, node, member.accounts)
+        self._apps.pod_placed(member)
+        if ask.shown:
+            self._reports.clear(ask)
+
+    def unconfirmed(self, uid: str) -> Ask | None:
+        """The ask, if it is placed and the API has not shown it bound."""
+        ask = self.asks.get(uid)
+        return ask if ask and not ask.pod.node and uid in self._ledger.grants else None
+
+    def take_back(self, ask: Ask) -> None:
+        """Undo a placement whose bind will not be sent."""
+        self._unplace(ask)
+        self._line_up(ask)
+
+    def refuse_bind(self, ask: Ask, message: str) -> None:
+        self._unplace(ask)
+        self._reports.show(ask, Refusal(Why.BIND_REFUSED, message))
+        rest = min(_LONGEST_REST_SECONDS, 2.0 ** min(ask.refused_binds, 10))
+        ask.refused_binds += 1
+        self._timers.call_later(rest, self._line_up, ask)
+        self._timers.call_later(_REFUSAL_SHOWN_SECONDS, self._reports.clear, ask)
+
+    def _enter(self, ask: Ask, node: str) -> None:
+        pod, now = ask.pod, self._timers.now
+        ask.priority = (
+            self.priority_classes.get(pod.priority_class, 0)
+            if pod.priority is None
+            else pod.priority
+        )
+        if node:
+            member = self._apps.join(ask, *self.admission.admit_placed(ask, now))
+            self._ledger.charge(pod.uid, pod.shape.request, node, member.accounts)
+            self._apps.pod_placed(member)
+            if pod.node:
+                self._confirm(ask)
+            return
+        admitted = self.admission.admit_waiting(ask, now)
+        if isinstance(admitted, Hold):
+            self._holds.add(ask, admitted)
+            self._reports.show(ask, admitted.refusal)
+        else:
+            self._order.add(ask, self._apps.join(ask, *admitted))
+            self._reports.clear(ask)
+
+    def _exit(self, ask: Ask) -> None:
+        if ask.member is None:
+            self._holds.discard(ask)
+            return
+        if ask.cohort:
+            self._order.remove(ask, ask.cohort)
+        if ask.refused_binds:
+            callback: Callable[[Ask], None]
+            for callback in (self._line_up, self._reports.clear):
+                self._timers.cancel(callback, ask)
+        self._unplace(ask)
+        self._apps.leave(ask, ask.member)
+
+    def _confirm(self, ask: Ask) -> None:
+        assert ask.member
+        ask.member.ran = ask.member.app.ran = True
+        ask.member.app.recorded |= ask.pod.record is not None
+        if ask.shown:
+            self._reports.clear(ask)
+
+    def _unplace(self, ask: Ask) -> None:
+        if self._ledger.release(ask.pod.uid):
+            assert ask.member
+            self._apps.pod_unplaced(ask.member)
+
+    def _line_up(self, ask: Ask) -> None:
+        assert ask.member
+        self._order.add(ask, ask.member)
+
+
+def admission_order(pod: Pod) -> tuple[bool, int, bool]:
+    """Running pods define their apps, then the oldest pod does, and owners precede the owned."""
+    return not pod.node, pod.created, bool(pod.claim and pod.claim.owner_pod)

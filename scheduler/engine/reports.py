@@ -1,0 +1,37 @@
+"""What each waiting pod has been told, so that a cause is reported once."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from scheduler.model.effects import Effect, Report
+from scheduler.model.refusal import Refusal, Why
+from scheduler.queues.app import Ask
+
+
+class Reports:
+    def __init__(self, effects: list[Effect]) -> None:
+        self._effects = effects
+        self.counts: Counter[Why] = Counter()
+
+    def show(self, ask: Ask, refusal: Refusal) -> None:
+        if ask.shown and refusal.is_shown_by(ask.shown.why, ask.shown.message):
+            return
+        self.clear(ask)
+        ask.shown = refusal
+        self.counts[refusal.why] += 1
+        self._effects.append(Report(ask.pod, refusal))
+
+    def show_to_parked(self, asks: Iterable[Ask], refusal: Refusal) -> None:
+        good_enough = refusal
+        for ask in asks:
+            shown = ask.shown
+            # A refused bind would be refused again, so it matters more than any lack of room.
+            if shown is good_enough or (shown and shown.why is Why.BIND_REFUSED):
+                continue
+            self.show(ask, refusal)
+            good_enough = ask.shown or refusal
+
+    def clear(self, ask: Ask) -> None:
+        if ask.shown:
+            self.counts[ask.shown.why] -= 1
+            ask.shown = None

@@ -1,0 +1,22 @@
+"""The labels and annotations that Fairlead reads and writes."""
+
+_YUNIKORN = "yunikorn.apache.org/"
+
+APP_ID = f"{_YUNIKORN}app-id"
+OTHER_APP_ID_LABELS = ("applicationId", "spark-app-selector")
+QUEUE = f"{_YUNIKORN}queue"
+OTHER_QUEUE_LABELS = ("queue",)
+USER_INFO = f"{_YUNIKORN}user.info"
+
+GANG_ANNOTATIONS = (f"{_YUNIKORN}task-groups", "scheduling.k8s.io/group-name")
+GANG_LABELS = ("scheduling.x-k8s.io/pod-group",)
+
+NAMESPACE_QUOTA = f"{_YUNIKORN}namespace.quota"
+NAMESPACE_MAX_PREFIX = f"{_YUNIKORN}namespace.max."
+NAMESPACE_GUARANTEED = f"{_YUNIKORN}namespace.guaranteed"
+NAMESPACE_MAX_APPS = f"{_YUNIKORN}namespace.maxApps"
+PARENT_QUEUE = f"{_YUNIKORN}parentqueue"
+
+RECORDED_QUEUE = "fairlead/queue"
+RECORDED_APP = "fairlead/app"
+RECORDED_USER = "fairlead/user"

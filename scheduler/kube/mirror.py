@@ -1,0 +1,112 @@
+"""Our copy of one kind of object. It turns lists and watch events into changes."""
+
+import logging
+from collections.abc import Callable, Iterable
+from typing import Generic, NamedTuple, TypeVar
+
+import msgspec
+
+from scheduler.kube.schema import Object
+
+logger = logging.getLogger(__name__)
+
+J = TypeVar("J", bound=Object)
+V = TypeVar("V")
+
+
+class Hooks(NamedTuple):
+    on_completeness: Callable[[], None]
+    on_unreadable: Callable[[str], None]
+
+
+class Mirror(Generic[J, V]):
+    """Keeps translated values, and passes on only those that differ: most updates do not."""
+
+    def __init__(
+        self,
+        plural: str,
+        schema: type[J],
+        translate: Callable[[J], V | None],
+        on_seen: Callable[[V], None],
+        on_gone: Callable[[str], None],
+        hooks: Hooks,
+    ) -> None:
+        self.plural = plural
+        self.values: dict[str, V] = {}
+        self.is_complete = False
+        # A list counts as complete only if this has not moved since it was requested.
+        self.doubts = 0
+        self._decoder = msgspec.json.Decoder(schema)
+        self._translate = translate
+        self._on_seen = on_seen
+        self._on_gone = on_gone
+        self._hooks = hooks
+        self._listed: list[tuple[int, str, V]] = []
+        self._list_version = 0
+        self._late_versions: dict[str, int] = {}
+
+    def doubt(self) -> None:
+        """Something may have been missed, so only a new list will do."""
+        self.doubts += 1
+        self._set_complete(False)
+
+    def begin_list(self) -> None:
+        self._listed = []
+        self._set_complete(False)
+
+    def add_page(self, items: Iterable[msgspec.Raw]) -> None:
+        for item in items:
+            if (body := self._decode(item)) and (value := self._translate(body)) is not None:
+                self._listed.append((int(body.metadata.resource_version), self._key(body), value))
+
+    def end_list(self, version: str, is_current: bool) -> None:
+        # Creation times are whole seconds. Versions tell who came first within one.
+        listed, self._listed = sorted(self._listed, key=lambda entry: entry[0]), []
+        self._list_version, self._late_versions = int(version), {}
+        for key in self.values.keys() - {key for _, key, _ in listed}:
+            self._set(key, None)
+        for _, key, value in listed:
+            self._set(key, value)
+        self._set_complete(is_current)
+
+    def update(self, item: msgspec.Raw | bytes, deleted: bool) -> str | None:
+        """Apply a watch event in the order of the stream. Returns its version."""
+        body = self._decode(item)
+        if body is None:
+            return None
+        self._set(self._key(body), None if deleted else self._translate(body))
+        return body.metadata.resource_version
+
+    def update_late(self, item: bytes, name: str, version: int, deleted: bool) -> None:
+        """Apply an event that a newer list, or a namesake's event, may have overtaken."""
+        if version > self._late_versions.get(name, self._list_version):
+            self.update(item, deleted)
+            if name in self.values:
+                self._late_versions[name] = version
+            else:
+                self._late_versions.pop(name, None)
+
+    def _key(self, body: J) -> str:
+        # A recreated pod is another pod. A recreated node is the same place.
+        return body.metadata.uid if self.plural == "pods" else body.metadata.name
+
+    def _decode(self, item: msgspec.Raw | bytes) -> J | None:
+        try:
+            return self._decoder.decode(item)
+        except (msgspec.DecodeError, RecursionError) as error:
+            logger.error("Skipping one of the %s: %s: %r", self.plural, error, bytes(item)[:200])
+            self._hooks.on_unreadable(self.plural)
+            return None
+
+    def _set(self, key: str, value: V | None) -> None:
+        if value is None:
+            if self.values.pop(key, None) is not None:
+                self._on_gone(key)
+        elif value != self.values.get(key):
+            self.values[key] = value
+            self._on_seen(value)
+
+    def _set_complete(self, complete: bool) -> None:
+        if complete != self.is_complete:
+            self.is_complete = complete
+            self._hooks.on_completeness()

@@ -1,0 +1,77 @@
+"""The kopf operator, which runs every list and watch and writes nothing."""
+
+import asyncio
+import itertools
+from collections.abc import Collection
+from typing import Any
+
+import kopf
+import msgspec
+
+from scheduler.kube.adapter import Adapter
+from scheduler.kube.mirror import Mirror
+
+_GROUPS = {"priorityclasses": "scheduling.k8s.io"}
+_PAGE_SIZE = 1000
+
+
+class _NoDiffBase(kopf.DiffBaseStorage):
+    """By default kopf copies every body, and hides objects whose annotation it cannot parse."""
+
+    def build(self, **_: Any) -> kopf.BodyEssence:
+        return {}
+
+    def fetch(self, **_: Any) -> None:
+        return None
+
+    def store(self, **_: Any) -> None:
+        return None
+
+
+async def start_operator(
+    adapter: Adapter, mirrors: Collection[Mirror[Any, Any]], server: str, stop: asyncio.Event
+) -> Collection[asyncio.Task[Any]]:
+    """Returns the tasks for `kopf.run_tasks`. Also takes over SIGINT and SIGTERM."""
+    registry = kopf.OperatorRegistry()
+
+    @kopf.on.login(registry=registry)
+    async def log_in(**_: Any) -> kopf.AiohttpSession:
+        return kopf.AiohttpSession(server=server, aiohttp_session=adapter.session())
+
+    for mirror in mirrors:
+        _watch(registry, mirror)
+    return await kopf.spawn_tasks(
+        registry=registry,
+        settings=_settings(),
+        identity="fairlead",  # type: ignore[arg-type]
+        clusterwide=True,
+        standalone=True,
+        stop_flag=stop,
+    )
+
+
+def _watch(registry: kopf.OperatorRegistry, mirror: Mirror[Any, Any]) -> None:
+    group = _GROUPS.get(mirror.plural, "")
+
+    @kopf.on.event(group, "v1", mirror.plural, id=mirror.plural, registry=registry)
+    async def on_event(event: kopf.RawEvent, **_: Any) -> None:
+        body = event["object"]
+        name, version = body["metadata"]["name"], int(body["metadata"]["resourceVersion"])
+        mirror.update_late(msgspec.json.encode(body), name, version, event["type"] == "DELETED")
+
+
+def _settings() -> kopf.OperatorSettings:
+    settings = kopf.OperatorSettings()
+    settings.persistence.diffbase_storage = _NoDiffBase()
+    # kopf strips a finalizer of this name from whatever it watches, so it must be nobody's.
+    settings.persistence.finalizer = "fairlead/never-used"
+    settings.posting.enabled = False
+    settings.scanning.disabled = True
+    settings.queueing.idle_timeout = 0.05
+    settings.watching.chunk_size = _PAGE_SIZE
+    settings.watching.field_selectors["v1", "pods"] = "status.phase!=Succeeded,status.phase!=Failed"
+    settings.networking.connect_timeout = 10
+    # By default the operator ends after a minute of errors, and we would lose our warm view.
+    settings.networking.error_backoffs = itertools.repeat(2.0)
+    settings.process.ultimate_exiting_timeout = None
+    return settings

@@ -1,0 +1,73 @@
+"""From the JSON of nodes, namespaces and priority classes to the engine's values."""
+
+from collections.abc import Callable, Mapping
+from sys import intern
+from typing import TypeVar
+
+import msgspec
+
+from scheduler.kube import keys
+from scheduler.kube.pod_size import node_room
+from scheduler.kube.schema import NodeJson, Object, PriorityClassJson
+from scheduler.model.objects import Namespace, Node, PriorityClass, Quota
+from scheduler.model.resources import CPU, MEMORY, canonical_name, parse_amount
+
+T = TypeVar("T")
+
+
+def translate_node(node: NodeJson) -> Node:
+    return Node(
+        node.metadata.name,
+        node_room(node.status.allocatable),
+        # Thousands of nodes repeat the same few dozen labels.
+        {intern(key): intern(value) for key, value in node.metadata.labels.items()},
+        tuple(taint for taint in node.spec.taints if taint.effect != "PreferNoSchedule"),
+        node.spec.unschedulable,
+    )
+
+
+def translate_priority_class(priority_class: PriorityClassJson) -> PriorityClass:
+    return PriorityClass(priority_class.metadata.name, priority_class.value)
+
+
+def translate_namespace(namespace: Object) -> Namespace:
+    name, annotations = namespace.metadata.name, namespace.metadata.annotations
+    parent_queue = annotations.get(keys.PARENT_QUEUE, "")
+    try:
+        quota = _quota(annotations)
+    except ValueError as error:
+        return Namespace(name, None, parent_queue, problem=str(error))
+    return Namespace(name, None if quota == Quota() else quota, parent_queue)
+
+
+def _quota(annotations: Mapping[str, str]) -> Quota:
+    def read(key: str, parse: Callable[[str], T]) -> T | None:
+        text = annotations.get(key, "").strip()
+        try:
+            return parse(text) if text else None
+        except (ValueError, msgspec.DecodeError) as error:
+            raise ValueError(f"annotation {key} cannot be read: {error}") from None
+
+    limits = read(keys.NAMESPACE_QUOTA, _amounts)
+    if limits is None:
+        single = {
+            CPU: read(keys.NAMESPACE_MAX_PREFIX + CPU, lambda text: parse_amount(CPU, text)),
+            MEMORY: read(keys.NAMESPACE_MAX_PREFIX + MEMORY, lambda t: parse_amount(MEMORY, t)),
+        }
+        limits = {name: amount for name, amount in single.items() if amount is not None}
+    guaranteed = read(keys.NAMESPACE_GUARANTEED, _amounts) or {}
+    return Quota(limits, guaranteed, read(keys.NAMESPACE_MAX_APPS, _count) or 0)
+
+
+def _amounts(text: str) -> dict[str, int]:
+    quantities = msgspec.json.decode(text, type=dict[str, str | int | float])
+    named = {canonical_name(name): str(value) for name, value in quantities.items()}
+    if len(named) < len(quantities):
+        raise ValueError("cpu and vcore are the same resource")
+    return {name: parse_amount(name, value) for name, value in named.items()}
+
+
+def _count(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) < 19):
+        raise ValueError(f"{text[:40]!r} is not a whole number")
+    return int(text)

@@ -1,0 +1,114 @@
+"""From a pod's JSON to the engine's `Pod`."""
+
+from collections.abc import Container
+from functools import lru_cache
+
+from scheduler.kube import keys
+from scheduler.kube.identities import read_identity, read_record, service_account
+from scheduler.kube.pod_size import pod_request
+from scheduler.kube.schema import Metadata, PodJson, PodSpec
+from scheduler.kube.unsupported import unsupported_fields
+from scheduler.model.objects import Claim, Pod
+from scheduler.model.refusal import Refusal, Why
+from scheduler.model.shape import Constraints, Request, Shape
+
+# Annotations may be far longer than labels, and these go into the Binding and into messages.
+MAX_NAME_LENGTH = 2048
+_UNCONSTRAINED = Constraints()
+
+
+def translate_pod(pod: PodJson, scheduler_names: Container[str]) -> Pod | None:
+    """None for a pod that neither takes room nor waits for us."""
+    meta, spec = pod.metadata, pod.spec
+    node, is_ours = spec.node_name, spec.scheduler_name in scheduler_names
+    if pod.status.phase in ("Succeeded", "Failed"):
+        return None
+    if not node and (not is_ours or meta.deletion_timestamp or spec.scheduling_gates):
+        return None
+    shape = _shape(pod_request(pod), _UNCONSTRAINED if node else _constraints(spec))
+    if not is_ours:
+        return Pod(meta.uid, meta.namespace, meta.name, shape, node)
+    return Pod(
+        meta.uid,
+        meta.namespace,
+        meta.name,
+        shape,
+        node,
+        claim=_claim(meta, spec),
+        record=read_record(meta.annotations) if node else None,
+        created=int(meta.creation_timestamp.timestamp()) if meta.creation_timestamp else 0,
+        priority=spec.priority,
+        priority_class=spec.priority_class_name,
+        labels=meta.labels,
+    )
+
+
+@lru_cache(maxsize=4096)
+def _shape(request: Request, constraints: Constraints) -> Shape:
+    """Equal pods share one object, which saves memory and makes comparing them instant."""
+    return Shape(request, constraints)
+
+
+def _constraints(spec: PodSpec) -> Constraints:
+    required = spec.affinity.node_affinity.required_during_scheduling_ignored_during_execution
+    return Constraints(
+        tuple(sorted(spec.node_selector.items())),
+        None if required is None else required.node_selector_terms or (),
+        spec.tolerations,
+    )
+
+
+def _claim(meta: Metadata, spec: PodSpec) -> Claim:
+    app = _first_value(meta, keys.APP_ID, keys.OTHER_APP_ID_LABELS)
+    queue = _first_value(meta, keys.QUEUE, keys.OTHER_QUEUE_LABELS)
+    stamp, obstacle = None, None
+    if fields := ", ".join(dict.fromkeys(unsupported_fields(spec))):
+        obstacle = Refusal(Why.UNSUPPORTED, f"Fairlead does not support {fields}.")
+    for key, value in ((keys.APP_ID, app), (keys.QUEUE, queue)):
+        if len(value) > MAX_NAME_LENGTH:
+            text = f"Annotation {key} is longer than {MAX_NAME_LENGTH:,} characters."
+            obstacle = Refusal(Why.INVALID, text)
+    if keys.USER_INFO in meta.annotations:
+        try:
+            stamp = read_identity(meta.annotations[keys.USER_INFO])
+        except ValueError as error:
+            form = '{"user": "NAME", "groups": ["GROUP"]}'
+            obstacle = Refusal(Why.INVALID, f"Annotation {keys.USER_INFO} must be {form}: {error}.")
+    return Claim(
+        service_account=service_account(meta.namespace, spec.service_account_name),
+        default_app=_default_app(meta),
+        app=app[:MAX_NAME_LENGTH],
+        queue=queue[:MAX_NAME_LENGTH],
+        stamp=stamp,
+        owner_pod=next((owner.uid for owner in meta.owner_references if owner.kind == "Pod"), ""),
+        gang=_gang_field(meta),
+        obstacle=obstacle,
+    )
+
+
+def _first_value(meta: Metadata, key: str, other_labels: tuple[str, ...]) -> str:
+    value = meta.labels.get(key) or meta.annotations.get(key)
+    for label in other_labels:
+        value = value or meta.labels.get(label)
+    return value or ""
+
+
+def _default_app(meta: Metadata) -> str:
+    for owner in meta.owner_references:
+        if owner.controller:
+            # A Deployment names each ReplicaSet after itself and the hash of the template.
+            suffix = f"-{meta.labels.get('pod-template-hash')}"
+            if owner.kind == "ReplicaSet" and owner.name.endswith(suffix):
+                return f"deployment-{owner.name.removesuffix(suffix)}"
+            return f"{owner.kind.lower()}-{owner.name}"[:MAX_NAME_LENGTH]
+    return f"pod-{meta.name}"
+
+
+def _gang_field(meta: Metadata) -> str:
+    for key in keys.GANG_ANNOTATIONS:
+        if meta.annotations.get(key):
+            return f"annotation {key}"
+    for key in keys.GANG_LABELS:
+        if meta.labels.get(key):
+            return f"label {key}"
+    return ""

@@ -1,0 +1,71 @@
+"""What the engine is told."""
+
+from msgspec import Struct
+
+from scheduler.model.objects import Namespace, Node, Pod, PriorityClass
+
+
+class Event(Struct, frozen=True, gc=False):
+    pass
+
+
+class PodSeen(Event, frozen=True):
+    pod: Pod
+
+
+class PodGone(Event, frozen=True):
+    """The pod was deleted, has finished, or no longer concerns us."""
+
+    uid: str
+
+
+class NodeSeen(Event, frozen=True):
+    node: Node
+
+
+class NodeGone(Event, frozen=True):
+    name: str
+
+
+class NamespaceSeen(Event, frozen=True):
+    namespace: Namespace
+
+
+class NamespaceGone(Event, frozen=True):
+    name: str
+
+
+class PriorityClassSeen(Event, frozen=True):
+    priority_class: PriorityClass
+
+
+class PriorityClassGone(Event, frozen=True):
+    name: str
+
+
+class ViewChanged(Event, frozen=True):
+    """Whether every list is complete. Nothing is placed on a partial view."""
+
+    complete: bool
+
+
+class LeadershipChanged(Event, frozen=True):
+    leading: bool
+
+
+class BindAnswered(Event, frozen=True):
+    """The pod is bound or gone. Its room stays charged until the watch says which."""
+
+    uid: str
+
+
+class BindDelayed(Event, frozen=True):
+    """The outcome is unknown, so the room stays charged while the writer tries again."""
+
+    uid: str
+    message: str
+
+
+class BindRefused(Event, frozen=True):
+    uid: str
+    message: str

@@ -1,0 +1,135 @@
+"""The rules that depend on a node's spec alone, each as a mask over all nodes."""
+
+import re
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cached_property, lru_cache
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from scheduler.model.objects import Node
+from scheduler.model.shape import Constraints, NodeTerm, Requirement, Taint
+from scheduler.nodes.columns import Mask
+
+V = TypeVar("V", bound=Hashable)
+
+_CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
+_INTEGER = re.compile(r"[+-]?[0-9]+")
+
+
+class _Attribute(Generic[V]):
+    """One attribute of every node, coded so that a test runs once per distinct value."""
+
+    def __init__(self, values: Sequence[V]) -> None:
+        self.codes = {value: code for code, value in enumerate(dict.fromkeys(values))}
+        self._column = np.array([self.codes[value] for value in values], dtype=np.int32)
+
+    def among(self, values: Sequence[V]) -> Mask:
+        codes = [self.codes[value] for value in values if value in self.codes]
+        if len(codes) == 1:
+            return np.equal(self._column, codes[0])
+        chosen = np.zeros(len(self.codes), dtype=np.bool_)
+        chosen[codes] = True
+        return chosen.take(self._column)
+
+    def where(self, test: Callable[[V], bool]) -> Mask:
+        return self.among([value for value in self.codes if test(value)])
+
+
+class Filters:
+    """Masks for one state of the nodes' specs. Any change of a spec needs a new instance."""
+
+    def __init__(self, nodes: Sequence[Node | None], live: Mask) -> None:
+        absent = Node("", {})
+        self._nodes = [node or absent for node in nodes]
+        self._live = live
+        self.eligible = lru_cache(maxsize=1024)(self._eligible)
+        self._label = lru_cache(maxsize=128)(self._read_label)
+        self._tainted = lru_cache(maxsize=128)(self._any_taint)
+
+    def failures(self, constraints: Constraints) -> Iterator[tuple[str, Mask]]:
+        """Each rule's words and the nodes that it bars, in kube-scheduler's order."""
+        tolerations = constraints.tolerations
+        if not any(toleration.covers(_CORDON) for toleration in tolerations):
+            yield "node(s) were unschedulable", self._cordoned
+        for key, taints in self._taints.items():
+            barring = tuple(t for t in taints if not any(tol.covers(t) for tol in tolerations))
+            if barring:
+                yield f"node(s) had untolerated taint {{{key}}}", self._tainted(barring)
+        if constraints.node_selector or constraints.node_terms is not None:
+            yield "node(s) didn't match Pod's node affinity/selector", ~self._selected(constraints)
+
+    def _eligible(self, constraints: Constraints) -> Mask:
+        mask = self._live.copy()
+        for _, barred in self.failures(constraints):
+            mask &= ~barred
+        return mask
+
+    @cached_property
+    def _cordoned(self) -> Mask:
+        return np.array([node.cordoned for node in self._nodes], dtype=np.bool_)
+
+    @cached_property
+    def _taints(self) -> dict[str, dict[Taint, list[int]]]:
+        """The rows of each taint, by key."""
+        by_key: dict[str, dict[Taint, list[int]]] = {}
+        for row, node in enumerate(self._nodes):
+            for taint in node.taints:
+                by_key.setdefault(taint.key, {}).setdefault(taint, []).append(row)
+        return dict(sorted(by_key.items()))
+
+    def _any_taint(self, taints: tuple[Taint, ...]) -> Mask:
+        mask = np.zeros_like(self._live)
+        mask[[row for taint in taints for row in self._taints[taint.key][taint]]] = True
+        return mask
+
+    @cached_property
+    def _names(self) -> _Attribute[str | None]:
+        return _Attribute([node.name for node in self._nodes])
+
+    def _read_label(self, key: str) -> _Attribute[str | None]:
+        return _Attribute([node.labels.get(key) for node in self._nodes])
+
+    def _selected(self, constraints: Constraints) -> Mask:
+        if constraints.node_terms is None:
+            mask = self._live.copy()
+        else:
+            mask = np.zeros_like(self._live)
+            for term in constraints.node_terms:
+                mask |= self._matches_term(term)
+        for key, value in constraints.node_selector:
+            mask &= self._label(key).among([value])
+        return mask
+
+    def _matches_term(self, term: NodeTerm) -> Mask:
+        mask = self._live & bool(term.match_expressions or term.match_fields)
+        for requirement in term.match_expressions:
+            mask &= _meets(self._label(requirement.key), requirement)
+        # The API server admits no field but metadata.name.
+        for requirement in term.match_fields:
+            mask &= _meets(self._names, requirement)
+        return mask
+
+
+def _meets(attribute: _Attribute[str | None], requirement: Requirement) -> Mask:
+    match requirement.operator, [_integer(value) for value in requirement.values[:2]]:
+        case "In", _:
+            return attribute.among(requirement.values)
+        case "NotIn", _:
+            return ~attribute.among(requirement.values)
+        case "Exists", _:
+            return ~attribute.among([None])
+        case "DoesNotExist", _:
+            return attribute.among([None])
+        case "Gt", [int(bound)]:
+            return attribute.where(lambda text: (n := _integer(text)) is not None and n > bound)
+        case "Lt", [int(bound)]:
+            return attribute.where(lambda text: (n := _integer(text)) is not None and n < bound)
+    return attribute.among([])
+
+
+def _integer(text: str | None) -> int | None:
+    """The value as Go reads an int64, or None."""
+    if text is None or len(text) > 63 or not _INTEGER.fullmatch(text):
+        return None
+    return number if -(2**63) <= (number := int(text)) < 2**63 else None

@@ -1,0 +1,177 @@
+"""The nodes as columns: which one a pod goes to, or why none will do."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from scheduler.model.account import Account, Holder
+from scheduler.model.objects import Node
+from scheduler.model.refusal import Refusal, lack_of, no_node
+from scheduler.model.resources import CPU, MEMORY, PODS
+from scheduler.model.shape import Shape
+from scheduler.nodes.columns import Column, Columns, Mask
+from scheduler.nodes.filters import Filters
+
+# A node's place in the order is one integer: its score, then its rank by name.
+_RANK_BITS = 20
+_SCORE_STEPS = 2**36
+_MAX_USAGE = 32.0
+_LAST = np.iinfo(np.int64).max
+_MAX_CAUSES = 8
+
+
+class Host(Account):
+    """A node's account. It outlives the Node object for as long as pods name it."""
+
+    __slots__ = ("node", "rank", "row", "weights")
+
+    def __init__(self, name: str) -> None:
+        super().__init__(Holder.NODE, name)
+        self.node: Node | None = None
+        self.row = -1
+        self.rank = 0
+        # Usage is the sum of used * weight, so each weight is already divided by capacity.
+        self.weights: list[tuple[str, float]] = []
+
+
+class NodeTable:
+    def __init__(self) -> None:
+        self.hosts: dict[str, Host] = {}
+        self.capacity: Counter[str] = Counter()
+        self._free: Columns[Host] = Columns()
+        self._weights: Mapping[str, float] = {CPU: 1.0, MEMORY: 1.0}
+        self._direction = 1
+        # Both are rebuilt on demand, so that a burst of node changes is paid for once.
+        self._order: Column | None = None
+        self._filters: Filters | None = None
+
+    def __len__(self) -> int:
+        return len(self._free.rows)
+
+    def host(self, name: str) -> Host:
+        if name not in self.hosts:
+            self.hosts[name] = Host(name)
+        return self.hosts[name]
+
+    def put(self, node: Node) -> Host:
+        host = self.host(node.name)
+        if host.node is None:
+            host.row = self._free.add(host)
+            self._order = None
+        self.capacity.subtract(host.max)
+        self.capacity.update(node.allocatable)
+        host.node, host.max = node, node.allocatable
+        self._free.clear(host.row)
+        for name in host.max:
+            self._free.column(name)
+        self._filters = None
+        self._weigh(host)
+        self.refresh(host)
+        return host
+
+    def remove(self, name: str) -> None:
+        host = self.hosts.get(name)
+        if host is None or host.node is None:
+            return
+        self.capacity.subtract(host.max)
+        self._free.remove(host)
+        if self._order is not None:
+            self._order[host.row] = _LAST
+        host.node, host.max = None, {}
+        self._filters = None
+        self.refresh(host)
+
+    def set_order(self, binpacking: bool, weights: Mapping[str, float]) -> None:
+        self._direction = -1 if binpacking else 1
+        self._weights = weights
+        self._order = None
+        for host in self._free.rows:
+            self._weigh(host)
+
+    def refresh(self, host: Host) -> None:
+        """Bring the columns up to date with the host's account."""
+        used = host.used
+        if host.node is None:
+            if not used.get(PODS):
+                del self.hosts[host.name]
+            return
+        row, free = host.row, self._free.amounts
+        for name, capacity in host.max.items():
+            left = capacity - used.get(name, 0)
+            free[name][row] = left if left > 0 else 0
+        if self._order is not None:
+            self._order[row] = self._place_in_order(host)
+
+    def find(self, shape: Shape) -> Host | None:
+        """The first node in order that passes every filter and has room."""
+        order = self._order if self._order is not None else self._build_order()
+        eligible = self.filters().eligible(shape.constraints)
+        # The first node of all is nearly always the answer when nodes are filled evenly.
+        row = int(order.argmin())
+        host = self._free.items[row]
+        if host is not None and eligible[row]:
+            used, capacity = host.used, host.max
+            for name, amount in shape.request:
+                if used.get(name, 0) + amount > capacity.get(name, 0):
+                    break
+            else:
+                return host
+        rows = self._with_room(shape, eligible).nonzero()[0]
+        return self._free.items[rows[order.take(rows).argmin()]] if len(rows) else None
+
+    def explain(self, shape: Shape) -> Refusal:
+        """Count the nodes by the first rule that bars the shape from them."""
+        causes: Counter[str] = Counter()
+        left = self._free.live.copy()
+        for words, barred in self.filters().failures(shape.constraints):
+            if count := int(np.count_nonzero(left & barred)):
+                causes[words if len(causes) < _MAX_CAUSES else "node(s) had other obstacles"] += (
+                    count
+                )
+                left &= ~barred
+        short = []
+        for name, amount in shape.request if left.any() else ():
+            free = self._free_of(name)[left]
+            if count := int(np.count_nonzero(free < amount)):
+                causes[lack_of(name)] = count
+                short.append((name, amount, int(free.max())))
+        return no_node(len(self), causes, short)
+
+    def filters(self) -> Filters:
+        if self._filters is None:
+            nodes = [host.node if host else None for host in self._free.items]
+            self._filters = Filters(nodes, self._free.live)
+        return self._filters
+
+    def most_free(self, rows: list[int], resources: Iterable[str]) -> dict[str, int]:
+        return {name: int(self._free_of(name).take(rows).max()) for name in resources}
+
+    def _free_of(self, name: str) -> Column:
+        # Names come from pods, and must not add columns.
+        column = self._free.amounts.get(name)
+        return column if column is not None else np.zeros(len(self._free.items), dtype=np.int64)
+
+    def _with_room(self, shape: Shape, mask: Mask) -> Mask:
+        for name, amount in shape.request:
+            mask = mask & (self._free_of(name) >= amount)
+        return mask
+
+    def _weigh(self, host: Host) -> None:
+        weights = {name: w for name, w in self._weights.items() if w and host.max.get(name)}
+        total = sum(weights.values())
+        host.weights = [(name, w / total / host.max[name]) for name, w in weights.items()]
+
+    def _place_in_order(self, host: Host) -> int:
+        usage, used = 0.0, host.used
+        for name, weight in host.weights:
+            usage += used.get(name, 0) * weight
+        score = round((usage if usage < _MAX_USAGE else _MAX_USAGE) * _SCORE_STEPS)
+        return (self._direction * score << _RANK_BITS) + host.rank
+
+    def _build_order(self) -> Column:
+        self._order = order = np.full(len(self._free.items), _LAST, dtype=np.int64)
+        for rank, host in enumerate(sorted(self._free.rows, key=lambda host: host.name)):
+            host.rank = rank
+            order[host.row] = self._place_in_order(host)
+        return order

@@ -1,0 +1,70 @@
+"""The sort keys of queues and apps. A lower key goes first."""
+
+from scheduler.model.heap import Key
+from scheduler.model.resources import CPU, MEMORY, PODS, Resources
+from scheduler.queues.app import App
+from scheduler.queues.queue import Queue
+
+_INT32 = 2**31
+
+
+def app_key(app: App) -> Key:
+    # Every policy fills the same fields, so old and new keys compare while a reload is applied.
+    properties = app.queue.properties
+    priority = -(app.priorities.top or 0)
+    usage: list[float] = []
+    if properties.fair_apps:
+        guaranteed = app.queue.guaranteed
+        usage = [used / (guaranteed.get(name) or 1) for name, used in app.account.used.items()]
+        usage.sort(reverse=True)
+    return (
+        priority if properties.by_priority else 0,
+        tuple(usage),
+        0 if properties.fair_apps else app.submitted,
+        priority,
+        app.submitted,
+        app.serial,
+    )
+
+
+def rank_queue(queue: Queue, by_priority: bool, cluster: Resources) -> Key:
+    """The key among its siblings. Notes on the queue whether it is below its guarantee."""
+    guaranteed, nearest_max = queue.guaranteed, queue.nearest_max
+    share, below = 0.0, bool(guaranteed)
+    for name, used in queue.account.used.items():
+        if not used:
+            continue
+        if name in guaranteed:
+            base = guaranteed[name]
+            below = below and used < base
+        else:
+            base = nearest_max[name] if name in nearest_max else cluster.get(name, 0)
+        ratio = used / base if base else 1.0
+        if ratio > share:
+            share = ratio
+    if not guaranteed and queue.ready_children:
+        # A parent that only groups queues stands for the child that it would serve.
+        below = queue.ready_children.first().below_guarantee
+    queue.below_guarantee = below
+    priority, pending = -(queue.outer_priority or 0), queue.pending
+    return (
+        priority if by_priority else 0,
+        not below,
+        share,
+        priority,
+        -pending[PODS],
+        -pending[CPU],
+        -pending[MEMORY],
+        queue.name,
+        # A removed namesake may still have an entry in the heap.
+        id(queue),
+    )
+
+
+def outer_priority(queue: Queue) -> int | None:
+    """The priority that the parent sees, or None with nothing pending."""
+    inner, properties = queue.priorities.top, queue.properties
+    if inner is None:
+        return None
+    priority = properties.priority_offset + (0 if properties.priority_fence else inner)
+    return max(-_INT32, min(_INT32 - 1, priority))

@@ -1,0 +1,84 @@
+"""The queue tree: built from the config, grown by placement, pruned when queues empty."""
+
+from collections.abc import Callable, Iterable
+
+from scheduler.config.schema import QueueConfig
+from scheduler.model.objects import Quota
+from scheduler.model.resources import Resources
+from scheduler.queues.queue import Queue
+
+
+class QueueTree:
+    def __init__(self, on_come_or_go: Callable[[str], None]) -> None:
+        self._on_come_or_go = on_come_or_go
+        self.root = Queue("root", None, is_leaf=False)
+        self.queues = {"root": self.root}
+        self.namespace_quotas: dict[str, Quota] = {}
+
+    def configure(self, root: QueueConfig) -> None:
+        """Apply a config. Queues that it no longer names drain; usage is untouched."""
+        for queue in self.queues.values():
+            queue.draining = queue.config is not None
+        self._adopt(self.root, root)
+        for queue in list(self.root.walk()):
+            self.derive(queue)
+            self.prune(queue)
+
+    def derive(self, queue: Queue) -> None:
+        names = queue.namespaces if queue.follows_namespaces else ()
+        quotas = [self.namespace_quotas[name] for name in names if name in self.namespace_quotas]
+        queue.derive(_tightest(quotas) if quotas else None)
+
+    def deepest(self, path: str) -> Queue:
+        """The queue at this path, or else its nearest ancestor that exists."""
+        while path not in self.queues:
+            path = path.rpartition(".")[0]
+        return self.queues[path]
+
+    def ensure(self, path: str) -> Queue:
+        """The queue at this path. Missing levels are created as dynamic queues."""
+        queue = self.deepest(path)
+        missing = path.split(".")[len(queue.lineage) :]
+        for level, name in enumerate(missing, 1):
+            queue = self._create(name, queue, is_leaf=level == len(missing))
+            self.derive(queue)
+        return queue
+
+    def prune(self, queue: Queue) -> None:
+        """Remove the queue if it is empty and not in the config, and likewise its ancestors."""
+        while queue.parent and not (queue.apps or queue.children):
+            if queue.config and not queue.draining:
+                return
+            del self.queues[queue.path], queue.parent.children[queue.name]
+            self._on_come_or_go(queue.path)
+            queue = queue.parent
+
+    def _adopt(self, queue: Queue, config: QueueConfig) -> None:
+        queue.config, queue.draining = config, False
+        queue.is_leaf = queue.parent is not None and not config.is_parent
+        for child in config.queues:
+            existing = queue.children.get(child.name)
+            self._adopt(existing or self._create(child.name, queue, is_leaf=True), child)
+
+    def _create(self, name: str, parent: Queue, is_leaf: bool) -> Queue:
+        queue = parent.children[name] = Queue(name, parent, is_leaf)
+        self.queues[queue.path] = queue
+        self._on_come_or_go(queue.path)
+        return queue
+
+
+def _tightest(quotas: list[Quota]) -> Quota:
+    """Namespaces that share a queue all bind it, so their order of arrival does not matter."""
+    return Quota(
+        _minimum(quota.max for quota in quotas),
+        _minimum(quota.guaranteed for quota in quotas),
+        min((quota.max_apps for quota in quotas if quota.max_apps), default=0),
+    )
+
+
+def _minimum(all_amounts: Iterable[Resources]) -> Resources:
+    least: dict[str, int] = {}
+    for amounts in all_amounts:
+        for name, amount in amounts.items():
+            least[name] = min(amount, least.get(name, amount))
+    return least
