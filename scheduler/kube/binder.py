@@ -20,7 +20,7 @@ from scheduler.model.events import BindAnswered, BindDelayed, BindRefused, Event
 logger = logging.getLogger(__name__)
 
 # Enough to keep the API server busy, and well within one flow's share of its queues.
-CONCURRENCY = 32
+CONCURRENCY = 64
 # The API server gives a request up after this long, so an unanswered bind cannot land later.
 _DOUBT_SECONDS = 60.0
 _LONGEST_PAUSE_SECONDS = 10.0

@@ -161,6 +161,9 @@ class Service:
     async def _elect(self, pause: float) -> None:
         while True:
             await asyncio.sleep(pause)
+            if self._term is None:
+                # Once the engine answers, no bind that it decided in our last term is on its way.
+                await asyncio.wrap_future(self.engine.ask(lambda _: None))
             pause = await self._lease.contend(self._lead)
 
     def _lead(self, leading: bool) -> None:
