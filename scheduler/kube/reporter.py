@@ -18,7 +18,7 @@ from scheduler.model.objects import Pod
 
 logger = logging.getLogger(__name__)
 
-CONCURRENCY = 4
+CONCURRENCY = 16
 # Of warnings and of other events. Beyond it the oldest are dropped; conditions never are.
 MAX_QUEUED_EVENTS = 50_000
 # While binds queue up, the lane makes this many writes a second.
