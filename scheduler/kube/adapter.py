@@ -17,6 +17,7 @@ from aiohttp.connector import Connection as HttpConnection
 from scheduler.kube.api import NO_REPLY
 from scheduler.kube.connection import Connection
 from scheduler.kube.mirror import Mirror
+from scheduler.kube.nesting import decode, without_depths
 from scheduler.kube.telemetry import Telemetry
 
 _LIST_AGAIN = b'{"type":"ERROR","object":{"code":410}}\n'
@@ -33,7 +34,8 @@ class _Line(msgspec.Struct, gc=False):
     object: msgspec.Raw
 
 
-_decode_line = msgspec.json.Decoder(_Line).decode
+_PAGE = msgspec.json.Decoder(_Page)
+_LINE = msgspec.json.Decoder(_Line)
 
 
 class Adapter:
@@ -107,7 +109,7 @@ class Adapter:
         return response
 
     def _take_page(self, plural: str, body: bytes) -> dict[str, Any]:
-        mirror, page = self._mirrors[plural], msgspec.json.decode(body, type=_Page)
+        mirror, page = self._mirrors[plural], decode(_PAGE, body)
         mirror.add_page(page.items or ())
         if not page.metadata.get("continue"):
             is_current = mirror.doubts == self._doubts_at_request[plural]
@@ -142,7 +144,7 @@ class _TappedStream:
     def _for_kopf(self, lines: list[bytes]) -> Iterator[bytes]:
         version = None
         for line in filter(None, lines):
-            event = _decode_line(line)
+            event = decode(_LINE, line)
             if event.type == "ERROR":
                 # kopf ends at any error but an expired version. A new list mends them all.
                 self._mirror.doubt()
@@ -151,6 +153,6 @@ class _TappedStream:
                 version = self._mirror.update(event.object, event.type == "DELETED") or version
             else:
                 version = None
-                yield line + b"\n"
+                yield without_depths(line) + b"\n"
         if version:
             yield _BOOKMARK % version.encode()

@@ -10,6 +10,7 @@ import msgspec
 
 from scheduler.kube.api import NO_REPLY, Api, Reply, pod_path
 from scheduler.kube.identities import record_annotations
+from scheduler.kube.nesting import decode
 from scheduler.kube.reporter import Reporter
 from scheduler.kube.schema import PodJson
 from scheduler.kube.telemetry import Telemetry
@@ -161,7 +162,7 @@ class Binder:
         found = await self._api.call("get_pod", "GET", path, expect=404)
         if not found.ok:
             return Outcome.GONE if found.status == 404 else Outcome.UNKNOWN
-        pod = msgspec.json.decode(found.body, type=PodJson)
+        pod = decode(msgspec.json.Decoder(PodJson), found.body)
         if pod.metadata.uid != bind.pod.uid or pod.metadata.deletion_timestamp:
             return Outcome.GONE
         if pod.spec.node_name:
