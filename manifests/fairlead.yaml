@@ -402,6 +402,7 @@ spec:
     # may not have the annotations either, since somebody else might bind it.
     - expression: |-
         variables.user in ["system:serviceaccount:fairlead:fairlead"] ||
+        variables.groups.exists(group, group in ["system:masters"]) ||
         ['fairlead/queue', 'fairlead/app', 'fairlead/user'].all(key,
           variables.after[?key] == variables.before[?key] ||
           !(key in variables.after || variables.isBoundPod))

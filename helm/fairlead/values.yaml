@@ -89,3 +89,7 @@ admissionPolicy:
   # Users besides this release's service account that may write fairlead/queue, fairlead/app and
   # fairlead/user: a second release, or a tool that restores pods from a backup.
   trustedRecorders: []
+  # Likewise for groups. This one could delete the policy anyway, and trusting it keeps
+  # `fairlead run` working with an administrator's kubeconfig.
+  trustedRecorderGroups:
+    - system:masters

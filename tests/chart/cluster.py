@@ -86,5 +86,5 @@ def wait_for_policy(plane):
         "metadata": {"name": "probe", "annotations": {"fairlead/queue": "root.probe"}},
         "spec": {"containers": [{"name": "main", "image": "pause"}]},
     }
-    administrator = Requester(plane, "admin", "system:masters")
-    eventually(lambda: administrator.denial("POST", "/api/v1/namespaces/default/pods", probe))
+    controller = Requester(plane, "system:serviceaccount:kube-system:job-controller")
+    eventually(lambda: controller.denial("POST", "/api/v1/namespaces/default/pods", probe))

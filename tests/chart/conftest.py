@@ -30,5 +30,5 @@ def guarded():
 
 
 @pytest.fixture
-def alice(guarded):
-    return Requester(guarded, "alice", "ml", "staff")
+def analyst(guarded):
+    return Requester(guarded, "analyst", "ml", "staff")

@@ -18,8 +18,8 @@ from tests.chart.workloads import (
     workload,
 )
 
-AS_ALICE = {USER_ANNOTATION: '{"user":"alice","groups":["ml"]}'}
-AS_BOB = {USER_ANNOTATION: '{"user":"bob","groups":["ml"]}'}
+AS_ANALYST = {USER_ANNOTATION: '{"user":"analyst","groups":["ml"]}'}
+AS_INTERN = {USER_ANNOTATION: '{"user":"intern","groups":["ml"]}'}
 OTHER_USER = "names another user than you"
 OTHER_GROUP = "one or more of your groups and no others"
 MALFORMED = "must have the form"
@@ -32,56 +32,56 @@ def denial_of_claim(requester, claim):
 @pytest.mark.parametrize(
     "claim",
     [
-        '{"user":"alice","groups":["ml"]}',
-        '{"user": "alice", "groups": ["staff", "ml", "system:authenticated"]}',
-        '{"groups":["ml","staff"],"user":"alice"}',
-        ' {\n\t"user" : "alice" ,\r\n  "groups" : [ "ml" ]\n}\n',
+        '{"user":"analyst","groups":["ml"]}',
+        '{"user": "analyst", "groups": ["staff", "ml", "system:authenticated"]}',
+        '{"groups":["ml","staff"],"user":"analyst"}',
+        ' {\n\t"user" : "analyst" ,\r\n  "groups" : [ "ml" ]\n}\n',
     ],
 )
-def test_own_identity_is_admitted(alice, claim):
-    assert denial_of_claim(alice, claim) is None
+def test_own_identity_is_admitted(analyst, claim):
+    assert denial_of_claim(analyst, claim) is None
 
 
 @pytest.mark.parametrize(
     ("claim", "reason"),
     [
-        ('{"user":"bob","groups":["ml"]}', OTHER_USER),
-        ('{"user":"Alice","groups":["ml"]}', OTHER_USER),
-        ('{"user":"alice ","groups":["ml"]}', OTHER_USER),
-        ('{"groups":["alice"],"user":"bob"}', OTHER_USER),
-        ('{"user":"alice","groups":["admins"]}', OTHER_GROUP),
-        ('{"groups":["ml","admins","staff"],"user":"alice"}', OTHER_GROUP),
-        ('{"user":"alice","groups":["ml","user"]}', OTHER_GROUP),
-        ('{"user":"alice","groups":["ml,staff"]}', OTHER_GROUP),
-        # These two would be put in a group named alice.
-        ('{"user":"alice"}', OTHER_GROUP),
-        ('{"user":"alice","groups":[]}', OTHER_GROUP),
-        ('{"user":"alice","groups":["ml"],"user":"bob"}', MALFORMED),
-        ('{"groups":["ml"],"user":"alice","groups":["admins"]}', MALFORMED),
-        ('{"user":"alice","groups":["ml"],"User":"bob"}', MALFORMED),
-        (r'{"user":"alice","groups":["ml"],"\u0075ser":"bob"}', MALFORMED),
-        (r'{"user":"\u0061lice","groups":["ml"]}', MALFORMED),
-        ('{"user":"alice","groups":["ml"]}\n{"user":"bob"}', MALFORMED),
-        ('{"user":"alice","groups":"ml"}', MALFORMED),
-        ('{"user":"alice","groups":null}', MALFORMED),
+        ('{"user":"intern","groups":["ml"]}', OTHER_USER),
+        ('{"user":"Analyst","groups":["ml"]}', OTHER_USER),
+        ('{"user":"analyst ","groups":["ml"]}', OTHER_USER),
+        ('{"groups":["analyst"],"user":"intern"}', OTHER_USER),
+        ('{"user":"analyst","groups":["admins"]}', OTHER_GROUP),
+        ('{"groups":["ml","admins","staff"],"user":"analyst"}', OTHER_GROUP),
+        ('{"user":"analyst","groups":["ml","user"]}', OTHER_GROUP),
+        ('{"user":"analyst","groups":["ml,staff"]}', OTHER_GROUP),
+        # These two would be put in a group named analyst.
+        ('{"user":"analyst"}', OTHER_GROUP),
+        ('{"user":"analyst","groups":[]}', OTHER_GROUP),
+        ('{"user":"analyst","groups":["ml"],"user":"intern"}', MALFORMED),
+        ('{"groups":["ml"],"user":"analyst","groups":["admins"]}', MALFORMED),
+        ('{"user":"analyst","groups":["ml"],"User":"intern"}', MALFORMED),
+        (r'{"user":"analyst","groups":["ml"],"\u0075ser":"intern"}', MALFORMED),
+        (r'{"user":"\u0061nalyst","groups":["ml"]}', MALFORMED),
+        ('{"user":"analyst","groups":["ml"]}\n{"user":"intern"}', MALFORMED),
+        ('{"user":"analyst","groups":"ml"}', MALFORMED),
+        ('{"user":"analyst","groups":null}', MALFORMED),
         ('{"user":"","groups":["ml"]}', MALFORMED),
         ('{"groups":["ml"]}', MALFORMED),
-        ("alice", MALFORMED),
+        ("analyst", MALFORMED),
         ("", MALFORMED),
     ],
 )
-def test_other_claims_are_denied(alice, claim, reason):
-    assert reason in denial_of_claim(alice, claim)
+def test_other_claims_are_denied(analyst, claim, reason):
+    assert reason in denial_of_claim(analyst, claim)
 
 
 def test_groups_may_be_left_out_by_a_member_of_the_namesake_group(guarded):
-    assert denial_of_claim(Requester(guarded, "ines", "ines"), '{"user":"ines"}') is None
+    assert denial_of_claim(Requester(guarded, "auditor", "auditor"), '{"user":"auditor"}') is None
 
 
 def test_a_directory_user_with_hundreds_of_groups_is_admitted(guarded):
     groups = [f"CN=team-{number},OU=Groups,DC=example,DC=org" for number in range(300)]
-    claim = json.dumps({"user": "CORP\\inès", "groups": groups}, ensure_ascii=False)
-    requester = Requester(guarded, "CORP\\inès".encode().decode("latin-1"), *groups)
+    claim = json.dumps({"user": "CORP\\ingénieur", "groups": groups}, ensure_ascii=False)
+    requester = Requester(guarded, "CORP\\ingénieur".encode().decode("latin-1"), *groups)
     assert denial_of_claim(requester, claim) is None
 
 
@@ -118,59 +118,61 @@ def test_policy_reads_a_claim_as_a_json_parser_does(guarded, names, data):
     ],
 )
 def test_only_the_trusted_submit_for_others(guarded, identity, is_trusted):
-    denial = Requester(guarded, *identity).denial("POST", PODS, workload("Pod", AS_BOB))
+    denial = Requester(guarded, *identity).denial("POST", PODS, workload("Pod", AS_INTERN))
     assert (denial is None) == is_trusted
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_creating(alice, kind):
+def test_creating(analyst, kind):
     def denial(annotations):
-        return alice.denial("POST", collection(kind), workload(kind, annotations))
+        return analyst.denial("POST", collection(kind), workload(kind, annotations))
 
     assert denial(None) is None
     assert denial({"unrelated": "x"}) is None
-    assert denial(AS_ALICE) is None
-    assert OTHER_USER in denial(AS_BOB)
+    assert denial(AS_ANALYST) is None
+    assert OTHER_USER in denial(AS_INTERN)
 
 
-@pytest.mark.parametrize("before", [None, AS_ALICE], ids=["added", "changed"])
+@pytest.mark.parametrize("before", [None, AS_ANALYST], ids=["added", "changed"])
 @pytest.mark.parametrize("kind", KINDS)
-def test_updating(guarded, alice, kind, before):
+def test_updating(guarded, analyst, kind, before):
     path = store(guarded, kind, before)
-    assert OTHER_USER in alice.denial("PATCH", path, annotation_patch(kind, AS_BOB))
+    assert OTHER_USER in analyst.denial("PATCH", path, annotation_patch(kind, AS_INTERN))
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_anothers_workload_can_be_edited_and_taken_over(guarded, alice, kind):
-    path = store(guarded, kind, AS_BOB)
-    for change in ({"unrelated": "x"}, AS_ALICE, {USER_ANNOTATION: None}):
-        assert alice.denial("PATCH", path, annotation_patch(kind, change)) is None
+def test_anothers_workload_can_be_edited_and_taken_over(guarded, analyst, kind):
+    path = store(guarded, kind, AS_INTERN)
+    for change in ({"unrelated": "x"}, AS_ANALYST, {USER_ANNOTATION: None}):
+        assert analyst.denial("PATCH", path, annotation_patch(kind, change)) is None
 
 
 @pytest.mark.parametrize("subresource", ["", "/scale"])
-def test_anothers_deployment_can_be_scaled(guarded, alice, subresource):
-    path = store(guarded, "Deployment", AS_BOB)
-    assert alice.denial("PATCH", path + subresource, {"spec": {"replicas": 3}}) is None
+def test_anothers_deployment_can_be_scaled(guarded, analyst, subresource):
+    path = store(guarded, "Deployment", AS_INTERN)
+    assert analyst.denial("PATCH", path + subresource, {"spec": {"replicas": 3}}) is None
 
 
-def test_status_cannot_change_the_identity(guarded, alice):
-    path = store(guarded, "Pod", AS_ALICE)
-    assert OTHER_USER in alice.denial("PATCH", f"{path}/status", annotation_patch("Pod", AS_BOB))
+def test_status_cannot_change_the_identity(guarded, analyst):
+    path = store(guarded, "Pod", AS_ANALYST)
+    assert OTHER_USER in analyst.denial(
+        "PATCH", f"{path}/status", annotation_patch("Pod", AS_INTERN)
+    )
 
 
-def test_a_binding_cannot_change_the_identity(guarded, alice):
-    path = store(guarded, "Pod", AS_ALICE)
+def test_a_binding_cannot_change_the_identity(guarded, analyst):
+    path = store(guarded, "Pod", AS_ANALYST)
     for endpoint in (f"{path}/binding", "/api/v1/namespaces/default/bindings"):
-        assert OTHER_USER in alice.denial("POST", endpoint, binding(path, AS_BOB))
+        assert OTHER_USER in analyst.denial("POST", endpoint, binding(path, AS_INTERN))
 
 
-def test_real_controllers_carry_an_identity_to_the_pods(guarded, alice):
-    deployment = workload("Deployment", AS_ALICE)
-    assert alice.send("POST", collection("Deployment"), deployment).status == 201
+def test_real_controllers_carry_an_identity_to_the_pods(guarded, analyst):
+    deployment = workload("Deployment", AS_ANALYST)
+    assert analyst.send("POST", collection("Deployment"), deployment).status == 201
     selector = f"name={deployment['metadata']['name']}"
     manager = guarded.start_controller_manager("deployment", "replicaset")
     try:
         (pod,) = eventually(lambda: guarded.api.get(PODS, labelSelector=selector)["items"])
     finally:
         manager.kill()
-    assert pod["metadata"]["annotations"] == AS_ALICE
+    assert pod["metadata"]["annotations"] == AS_ANALYST

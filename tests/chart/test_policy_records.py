@@ -14,7 +14,7 @@ from tests.chart.workloads import (
 )
 
 FAIRLEAD = "system:serviceaccount:fairlead:fairlead"
-RECORD = {"fairlead/queue": "root.ml", "fairlead/app": "train", "fairlead/user": "alice"}
+RECORD = {"fairlead/queue": "root.ml", "fairlead/app": "train", "fairlead/user": "analyst"}
 DENIED = "only Fairlead writes"
 
 
@@ -30,23 +30,24 @@ def recorded_pod(guarded):
 @pytest.mark.parametrize("subresource", ["", "/status"])
 @pytest.mark.parametrize("key", RECORD)
 def test_a_record_cannot_be_changed_removed_or_added(
-    guarded, alice, recorded_pod, key, subresource
+    guarded, analyst, recorded_pod, key, subresource
 ):
     unrecorded_pod = store(guarded, "Pod", None, nodeName="node")
     for path, value in [(recorded_pod, "other"), (recorded_pod, None), (unrecorded_pod, "other")]:
         patch = annotation_patch("Pod", {key: value})
-        assert DENIED in alice.denial("PATCH", path + subresource, patch)
+        assert DENIED in analyst.denial("PATCH", path + subresource, patch)
 
 
-def test_all_annotations_cannot_be_dropped_at_once(alice, recorded_pod):
-    assert DENIED in alice.denial("PATCH", recorded_pod, annotation_patch("Pod", None))
+def test_all_annotations_cannot_be_dropped_at_once(analyst, recorded_pod):
+    assert DENIED in analyst.denial("PATCH", recorded_pod, annotation_patch("Pod", None))
 
 
 @pytest.mark.parametrize(
     "identity",
     [
         ["system:serviceaccount:kube-system:job-controller"],
-        ["root", "system:masters"],
+        ["web", "portals"],
+        ["system:masters"],
         ["airflow"],
         ["system:serviceaccount:default:fairlead"],
     ],
@@ -58,35 +59,38 @@ def test_nobody_else_is_exempt(guarded, recorded_pod, identity):
     assert DENIED in requester.denial("POST", PODS, workload("Pod", RECORD, nodeName="node"))
 
 
-def test_a_listed_recorder_is_exempt(guarded):
-    pod = workload("Pod", RECORD, nodeName="node")
-    assert Requester(guarded, "restorer").denial("POST", PODS, pod) is None
+@pytest.mark.parametrize("identity", [["restorer"], ["root", "system:masters"]])
+def test_a_listed_recorder_is_exempt(guarded, identity):
+    requester = Requester(guarded, *identity)
+    assert requester.denial("POST", PODS, workload("Pod", RECORD, nodeName="node")) is None
+    path = store(guarded, "Pod", None)
+    assert requester.denial("POST", f"{path}/binding", binding(path, RECORD)) is None
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_record_cannot_be_prepared_before_binding(guarded, alice, kind):
-    assert DENIED in alice.denial("POST", collection(kind), workload(kind, RECORD))
-    assert DENIED in alice.denial(
+def test_a_record_cannot_be_prepared_before_binding(guarded, analyst, kind):
+    assert DENIED in analyst.denial("POST", collection(kind), workload(kind, RECORD))
+    assert DENIED in analyst.denial(
         "PATCH", store(guarded, kind, None), annotation_patch(kind, RECORD)
     )
 
 
-def test_others_bind_only_without_a_record(guarded, alice):
+def test_others_bind_only_without_a_record(guarded, analyst):
     path = store(guarded, "Pod", None)
     for endpoint in (f"{path}/binding", "/api/v1/namespaces/default/bindings"):
-        assert DENIED in alice.denial("POST", endpoint, binding(path, RECORD))
-        assert alice.denial("POST", endpoint, binding(path, None)) is None
+        assert DENIED in analyst.denial("POST", endpoint, binding(path, RECORD))
+        assert analyst.denial("POST", endpoint, binding(path, None)) is None
 
 
 @pytest.mark.parametrize("kind", ["Pod", "Deployment"])
-def test_a_stray_record_can_be_removed_before_binding(guarded, alice, kind):
+def test_a_stray_record_can_be_removed_before_binding(guarded, analyst, kind):
     body = workload(kind, RECORD)
     assert Requester(guarded, "restorer").send("POST", collection(kind), body).status == 201
     path = f"{collection(kind)}/{body['metadata']['name']}"
-    assert alice.denial("PATCH", path, annotation_patch(kind, None)) is None
+    assert analyst.denial("PATCH", path, annotation_patch(kind, None)) is None
 
 
-def test_a_recorded_pod_lives_its_usual_life(guarded, alice, recorded_pod):
+def test_a_recorded_pod_lives_its_usual_life(guarded, analyst, recorded_pod):
     name = recorded_pod.rpartition("/")[2]
     debugger = {"name": "debug", "image": "shell"}
     sized = {"name": "main", "image": "pause", "resizePolicy": []}
@@ -99,7 +103,7 @@ def test_a_recorded_pod_lives_its_usual_life(guarded, alice, recorded_pod):
         ("POST", "/eviction", eviction),
         ("DELETE", "", None),
     ]:
-        assert alice.denial(method, recorded_pod + subresource, body) is None
+        assert analyst.denial(method, recorded_pod + subresource, body) is None
 
 
 def test_policy_passes_the_type_check(guarded):

@@ -94,6 +94,21 @@ def test_lease_requests_do_not_queue_with_binds(guarded):
     assert levels[0] == election["metadata"]["uid"] != levels[1]
 
 
+def test_administrators_may_run_the_scheduler_unless_the_values_say_otherwise():
+    with ControlPlane() as plane:
+        install(plane, admissionPolicy={"trustedRecorderGroups": []})
+        wait_for_policy(plane)
+        plane.api.create("/api/v1/nodes", objects.node("only"))
+        plane.api.create(PODS, objects.pod("first", cpu=1))
+        scheduler = Scheduler(plane, [sys.executable, "-m", "scheduler", "run"], plane.kubeconfig)
+        pod = f"{PODS}/first"
+        (condition,) = scheduler.until(lambda: plane.api.get(pod)["status"].get("conditions"))
+        assert condition["reason"] == "BindRefused"
+
+        install(plane, replicas=1)
+        assert scheduler.until(lambda: plane.api.get(pod)["spec"].get("nodeName")) == "only"
+
+
 def test_install_schedule_upgrade_uninstall():
     with ControlPlane() as plane:
 
@@ -113,7 +128,7 @@ def test_install_schedule_upgrade_uninstall():
         wait = scheduler.until
 
         plane.api.create("/api/v1/nodes", objects.node("big", cpu=16))
-        plane.api.create(PODS, objects.pod("within", cpu=2, queue="root.ml", user="alice"))
+        plane.api.create(PODS, objects.pod("within", cpu=2, queue="root.ml", user="analyst"))
         assert wait(lambda: node_of("within")) == "big"
         record = plane.api.get(f"{PODS}/within")["metadata"]["annotations"]
         assert record["fairlead/queue"] == "root.ml"

@@ -184,7 +184,7 @@ def test_settings_become_strings():
         ({"metrics": {"port": 9080}}, "port"),
         ({"queues": ["root"]}, "queues"),
         ({"settings": {"log": {"level": "INFO"}}}, "settings"),
-        ({"admissionPolicy": {"trustedUsers": "alice"}}, "trustedUsers"),
+        ({"admissionPolicy": {"trustedUsers": "analyst"}}, "trustedUsers"),
         ({"queues": {"max": {"memory": 2**63 - 1}}}, "Quote it"),
         ({"queues": "", "settings": {"queues.yaml": ""}}, "given twice"),
         ({"queues": "", "configMaps": ["yunikorn-configs"]}, "would be ignored"),

@@ -138,6 +138,7 @@ spec:
     # may not have the annotations either, since somebody else might bind it.
     - expression: |-
         variables.user in {{ prepend $policy.trustedRecorders $account | toJson }} ||
+        variables.groups.exists(group, group in {{ toJson $policy.trustedRecorderGroups }}) ||
         [{{ $recordedKeys }}].all(key,
           variables.after[?key] == variables.before[?key] ||
           !(key in variables.after || variables.isBoundPod))
