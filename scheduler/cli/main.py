@@ -107,6 +107,18 @@ def run(
 
 
 @app.command()
+def demo(
+    keep: Annotated[
+        bool, typer.Option("--keep", help="Stay up until Ctrl-C, for kubectl to explore.")
+    ] = False,
+) -> None:
+    """Have three teams compete for a small cluster, on a local control plane."""
+    from scheduler.cli.demo import run_demo
+
+    raise typer.Exit(run_demo(keep))
+
+
+@app.command()
 def validate(
     files: Annotated[
         list[str],

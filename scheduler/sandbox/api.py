@@ -53,9 +53,10 @@ class Api:
     def replace(self, path: str, body: Json) -> Json:
         return self._request("PUT", path, body)
 
-    def delete(self, path: str, grace: int = 0) -> Json:
-        """With a grace period a bound pod stays terminating, because no kubelet ends it."""
-        return self._request("DELETE", path, {"gracePeriodSeconds": grace})
+    def delete(self, path: str, grace: int = 0, uid: str | None = None) -> Json:
+        """With a grace period a bound pod stays terminating, until a kubelet ends it."""
+        options = {"gracePeriodSeconds": grace, "preconditions": {"uid": uid}}
+        return self._request("DELETE", path, options)
 
     def is_ready(self) -> bool:
         try:

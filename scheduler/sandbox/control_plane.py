@@ -100,6 +100,8 @@ class ControlPlane:
         return inherited | {
             "KUBECONFIG": str(self.kubeconfig),
             "KUBECACHEDIR": str(self.directory / "kube-cache"),
+            # Children are killed, so they cannot remove their own temporary files.
+            "TMPDIR": str(self.directory),
         }
 
     def log_tail(self, name: str, lines: int = 20) -> str:

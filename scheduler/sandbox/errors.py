@@ -2,7 +2,7 @@
 
 
 class SandboxError(Exception):
-    """The sandbox cannot start. The message says why, and needs no traceback."""
+    """The sandbox cannot start or go on. The message says why, and needs no traceback."""
 
     @classmethod
     def missing_extra(cls, module: str) -> "SandboxError":
