@@ -62,7 +62,8 @@ class ConfigSource:
             if (snapshot := configmaps()) is None:
                 continue
             before = (self._in_force, self._error)
-            if self._in_force is None or self._in_force.settings.hot_refresh:
+            # A restored config must not freeze out the mending of the one that was refused.
+            if self._in_force is None or self._error or self._in_force.settings.hot_refresh:
                 # A large file takes a second to read, and the Lease must be renewed meanwhile.
                 await asyncio.to_thread(self._choose, snapshot)
             if self._in_force is None:

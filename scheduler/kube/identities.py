@@ -10,6 +10,8 @@ from scheduler.model.objects import Identity, Record
 
 # Room for a thousand directory groups. The Binding repeats the text, and must stay small.
 MAX_IDENTITY_LENGTH = 65_536
+# A record can be longer than its source: it always has `groups`, and a resolver may add some.
+_MAX_RECORDED_LENGTH = 2 * MAX_IDENTITY_LENGTH
 
 
 class _UserInfo(msgspec.Struct):
@@ -17,10 +19,10 @@ class _UserInfo(msgspec.Struct):
     groups: tuple[str, ...] | None = None
 
 
-def read_identity(text: str) -> Identity:
+def read_identity(text: str, max_length: int = MAX_IDENTITY_LENGTH) -> Identity:
     """Raises ValueError with a message for users."""
-    if len(text) > MAX_IDENTITY_LENGTH:
-        raise ValueError(f"it is longer than {MAX_IDENTITY_LENGTH:,} characters")
+    if len(text) > max_length:
+        raise ValueError(f"it is longer than {max_length:,} characters")
     return _read_identity(text)
 
 
@@ -53,6 +55,7 @@ def record_annotations(record: Record) -> dict[str, str]:
 def read_record(annotations: Mapping[str, str]) -> Record | None:
     try:
         queue, app = annotations[keys.RECORDED_QUEUE], annotations[keys.RECORDED_APP]
-        return Record(queue, app, read_identity(annotations[keys.RECORDED_USER]))
+        identity = read_identity(annotations[keys.RECORDED_USER], _MAX_RECORDED_LENGTH)
+        return Record(queue, app, identity)
     except (KeyError, ValueError):
         return None
