@@ -4,8 +4,8 @@ from scheduler.engine.blockers import Blockers
 from scheduler.engine.holds import Holds
 from scheduler.engine.ledger import Ledger
 from scheduler.engine.timers import Timers
-from scheduler.model.objects import Identity, Pod
-from scheduler.model.refusal import APPS, Shortage
+from scheduler.model.account import Account
+from scheduler.model.objects import Identity, Pod, Quota
 from scheduler.queues.app import App, Ask, Member
 from scheduler.queues.order import FairOrder
 from scheduler.queues.queue import Queue
@@ -34,6 +34,8 @@ class Apps:
         self.trackers = Trackers()
         self.by_id: dict[tuple[str, str], App] = {}
         self.completed = 0
+        # For each namespace, the queues in which it has apps.
+        self._queues_of: dict[str, dict[Queue, None]] = {}
 
     def open(self, app_id: str, path: str, first: Pod, opened_as: tuple[str, str]) -> App:
         queue, namespace = self._tree.ensure(path), first.namespace
@@ -41,7 +43,9 @@ class Apps:
         queue.apps[app] = None
         queue.namespaces[namespace] = queue.namespaces.get(namespace, 0) + 1
         if queue.namespaces[namespace] == 1:
-            self.follow_namespaces(queue)
+            self._queues_of.setdefault(namespace, {})[queue] = None
+            if namespace in self._tree.namespace_quotas:
+                self._follow_namespaces(queue)
         self._holds.wake((namespace, app_id))
         return app
 
@@ -52,12 +56,26 @@ class Apps:
         del self.by_id[namespace, app.id], queue.apps[app]
         queue.namespaces[namespace] -= 1
         if not queue.namespaces[namespace]:
-            del queue.namespaces[namespace]
-            self.follow_namespaces(queue)
+            del queue.namespaces[namespace], self._queues_of[namespace][queue]
+            if not self._queues_of[namespace]:
+                del self._queues_of[namespace]
+            if namespace in self._tree.namespace_quotas:
+                self._follow_namespaces(queue)
         self._tree.prune(queue)
         self._holds.wake((namespace, app.id))
 
-    def follow_namespaces(self, queue: Queue) -> None:
+    def set_namespace_quota(self, namespace: str, quota: Quota | None) -> None:
+        quotas = self._tree.namespace_quotas
+        if quota == quotas.get(namespace):
+            return
+        if quota:
+            quotas[namespace] = quota
+        else:
+            del quotas[namespace]
+        for queue in self._queues_of.get(namespace, ()):
+            self._follow_namespaces(queue)
+
+    def _follow_namespaces(self, queue: Queue) -> None:
         if queue.follows_namespaces:
             guaranteed = queue.guaranteed
             self._tree.derive(queue)
@@ -116,13 +134,7 @@ class Apps:
         self._set_slots(member, held=True)
         if not app.running:
             app.running = True
-            self._ledger.take_slots(app, member.route.queue_accounts)
-        # No slot comes free here, so nothing else would wake what waited for this app's own.
-        for other in app.members.values():
-            for cohort in other.cohorts.values():
-                cause = cohort.lot and cohort.lot.blocker.cause
-                if isinstance(cause, Shortage) and cause.resource == APPS:
-                    self._order.unpark(cohort)
+            self._take_slots(app, member.route.queue_accounts)
 
     def pod_unplaced(self, member: Member) -> None:
         member.placed -= 1
@@ -144,4 +156,11 @@ class Apps:
     def _set_slots(self, member: Member, held: bool) -> None:
         self._ledger.return_slots(member.app, member.slots)
         member.slots = member.route.tracked_accounts if held else ()
-        self._ledger.take_slots(member.app, member.slots)
+        self._take_slots(member.app, member.slots)
+
+    def _take_slots(self, app: App, accounts: tuple[Account, ...]) -> None:
+        self._ledger.take_slots(app, accounts)
+        # No slot comes free here, so nothing else would wake what waited for this app's own.
+        for account in accounts:
+            for blocker in list(self._blockers.wanting_slots.get(account, ())):
+                self._order.unpark_app(app, blocker)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from scheduler.engine.engine import Engine
 from scheduler.model.account import Account
 from scheduler.queues.app import App
+from scheduler.queues.lots import Blocker, Contender
 from scheduler.queues.queue import Queue
 
 
@@ -68,15 +69,31 @@ def _pending(engine: Engine) -> Iterator[str]:
         app = cohort.member.app
         for queue in app.queue.lineage:
             totals[queue].update(dict(ask.pod.shape.request))
-        is_ready = cohort in app.ready and app in app.queue.ready_apps
+        is_ready = cohort in app.ready and all(
+            level in level.above.ready for level in (app, *app.queue.lineage) if level.above
+        )
         if is_ready == (cohort in parked):
             yield f"pod {ask.pod.name} must be either ready or parked"
+        if cohort.blocker and not _can_be_woken(cohort, cohort.blocker):
+            yield f"pod {ask.pod.name} is parked where its blocker cannot reach it"
     for queue in engine.tree.queues.values():
         if Counter(queue.pending) != totals[queue]:
             yield f"queue {queue.path} has {dict(queue.pending)} pending, not {totals[queue]}"
     shown = Counter(ask.shown.why for ask in engine.pods.asks.values() if ask.shown)
     if shown != engine.reports.counts:
         yield f"waiting pods are counted as {engine.reports.counts}, not {shown}"
+
+
+def _can_be_woken(child: Contender, blocker: Blocker) -> bool:
+    """Whether lots lead up from it to one on offer, or to the root of a closed blocker."""
+    while level := child.above:
+        lot = blocker.lots.get(level)
+        if lot is None or not (child in lot.sorted or child in lot.unsorted):
+            return False
+        if lot in level.offered:
+            return level.above is None or level in level.above.ready
+        child = level
+    return not blocker.is_open
 
 
 def _leftovers(engine: Engine) -> Iterator[str]:

@@ -100,9 +100,9 @@ class Engine:
             self.pods.readmit(self.holds.woken)
         if self._cluster_resized:
             self._cluster_resized = False
-            self.order.rerank_ready()
+            self.order.cluster_resized()
         for blocker in self.blockers.take_cleared():
-            self.order.open(blocker)
+            self.order.offer(blocker)
 
     def _place_some(self) -> bool:
         """Returns whether anything was tried."""
@@ -123,9 +123,11 @@ class Engine:
         """Place the cohort's first ask, or park them all."""
         shape = cohort.shape
         shortage = find_shortage(cohort.member, shape.request)
-        host = None if shortage or self.blockers.is_closed(shape) else self.nodes.find(shape)
+        cause = shortage.simplified() if shortage else self.blockers.misfits.get(shape)
+        host = None if cause else self.nodes.find(shape)
         if host is None:
-            self.order.park(cohort, self.blockers.close(shortage or shape))
+            cause = cause or self.blockers.note_misfit(shape)
+            self.order.park(cohort, self.blockers.close_for(cohort, cause))
             return
         ask = cohort.asks.first()
         self.pods.place(ask, cohort, host.name)
@@ -166,7 +168,7 @@ class Engine:
                 self._see_namespace(namespace)
             case ev.NamespaceGone(name):
                 self.pods.admission.namespaces.pop(name, None)
-                self.tree.namespace_quotas.pop(name, None)
+                self.apps.set_namespace_quota(name, None)
             case ev.PriorityClassSeen(priority_class):
                 self.pods.priority_classes[priority_class.name] = priority_class.value
             case ev.PriorityClassGone(name):
@@ -199,17 +201,11 @@ class Engine:
         self._retry_recovered()
 
     def _see_namespace(self, namespace: Namespace) -> None:
-        name, quotas = namespace.name, self.tree.namespace_quotas
-        before, old_quota = self.pods.admission.namespaces.get(name), quotas.get(name)
+        name = namespace.name
+        before = self.pods.admission.namespaces.get(name)
         self.pods.admission.namespaces[name] = namespace
-        if namespace.quota:
-            quotas[name] = namespace.quota
-        elif not namespace.problem:
-            quotas.pop(name, None)
-        if quotas.get(name) != old_quota:
-            for queue in self.tree.queues.values():
-                if name in queue.namespaces:
-                    self.apps.follow_namespaces(queue)
+        if namespace.quota or not namespace.problem:
+            self.apps.set_namespace_quota(name, namespace.quota)
         self.holds.wake(name)
         if before is None or before.parent_queue != namespace.parent_queue:
             self._retry_recovered(name)
@@ -220,6 +216,9 @@ class Engine:
         if recovery is None:
             return
         apps = [app for app in recovery.apps if namespace in (None, app.namespace)]
+        for app in apps:
+            # An app that moves has not completed.
+            app.ran = app.ran and not app.members
         self.pods.readmit(
             ask for app in apps for member in app.members.values() for ask in member.asks
         )
@@ -228,7 +227,7 @@ class Engine:
         self._view_complete = complete
         if complete and self._early_pods is not None:
             pods, self._early_pods = self._early_pods, None
-            for pod in sorted(pods.values(), key=admission_order):
+            for pod in sorted(pods.values(), key=lambda pod: (*admission_order(pod), pod.name)):
                 self.pods.see(pod)
 
     def _change_leadership(self, leading: bool) -> None:

@@ -31,10 +31,10 @@ class Ledger:
             self.release(uid)
         host = self._nodes.host(node)
         self.grants[uid] = Grant(request, host, accounts)
-        for account in (host, *accounts):
-            used = account.used
-            for name, amount in request:
-                used[name] += amount
+        for name, amount in request:
+            host.used[name] += amount
+            for account in accounts:
+                account.used[name] += amount
         self._nodes.refresh(host)
 
     def release(self, uid: str) -> Grant | None:

@@ -117,7 +117,7 @@ class Pods:
         rest = min(_LONGEST_REST_SECONDS, 2.0 ** min(ask.refused_binds, 10))
         ask.refused_binds += 1
         self._timers.call_later(rest, self._line_up, ask)
-        self._timers.call_later(_REFUSAL_SHOWN_SECONDS, self._reports.clear, ask)
+        self._timers.call_later(_REFUSAL_SHOWN_SECONDS, self._forget_refusal, ask)
 
     def _enter(self, ask: Ask, node: str) -> None:
         pod, now = ask.pod, self._timers.now
@@ -149,7 +149,7 @@ class Pods:
             self._order.remove(ask, ask.cohort)
         if ask.refused_binds:
             callback: Callable[[Ask], None]
-            for callback in (self._line_up, self._reports.clear):
+            for callback in (self._line_up, self._forget_refusal):
                 self._timers.cancel(callback, ask)
         self._unplace(ask)
         self._apps.leave(ask, ask.member)
@@ -165,6 +165,10 @@ class Pods:
         if self._ledger.release(ask.pod.uid):
             assert ask.member
             self._apps.pod_unplaced(ask.member)
+
+    def _forget_refusal(self, ask: Ask) -> None:
+        if ask.shown and ask.shown.why is Why.BIND_REFUSED:
+            self._reports.clear(ask)
 
     def _line_up(self, ask: Ask) -> None:
         assert ask.member

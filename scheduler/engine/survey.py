@@ -10,8 +10,9 @@ from scheduler.engine.reports import Reports
 from scheduler.model.account import Account
 from scheduler.model.refusal import APPS, Refusal, Shortage
 from scheduler.nodes.table import NodeTable
-from scheduler.queues.app import App, Cause, Cohort
+from scheduler.queues.app import App, Cohort
 from scheduler.queues.headroom import find_shortage
+from scheduler.queues.lots import Cause
 
 # Work is counted in units of one cohort, about five microseconds.
 _EXPLANATION_WORK = 10
@@ -38,7 +39,7 @@ class Survey:
         return -math.inf if self._running else max(self._wanted_at, self._rested_at)
 
     def request(self, now: float) -> None:
-        if self._blockers.by_cause:
+        if self._blockers.by_causes:
             self._wanted_at = min(self._wanted_at, now + _SETTLE_SECONDS)
 
     def run_slice(self, now: float) -> None:
@@ -60,11 +61,11 @@ class Survey:
         for cohort in sorted(self._blockers.parked(), key=attrgetter("key")):
             self._work += 1 + len(cohort.asks) // _ASKS_PER_UNIT
             yield
-            if cohort.lot is None:
+            if cohort.blocker is None:
                 continue
             shortage = find_shortage(cohort.member, cohort.shape.request)
             cause = shortage or cohort.shape
-            if not (shortage or self._blockers.is_closed(cause)):
+            if cohort.blocker.is_open and not shortage:
                 continue
             if cause not in refusals:
                 refusals[cause] = (

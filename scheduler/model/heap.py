@@ -9,9 +9,9 @@ Key = tuple[Any, ...]
 
 
 class Heap(dict[T, Key]):
-    """Maps each item to its entry, which is its key followed by the item.
+    """Maps each item to its entry, which is its key followed by the item's id and the item.
 
-    Different items must have different keys. Being a dict keeps size, truth and iteration at C
+    Items with equal keys come in no set order. Being a dict keeps size, truth and iteration at C
     speed; change it only through `put` and `discard`.
     """
 
@@ -24,7 +24,8 @@ class Heap(dict[T, Key]):
     def put(self, item: T, key: Key) -> None:
         entries = self._entries
         old = self.get(item)
-        self[item] = entry = (*key, item)
+        # The id keeps items from being compared, as when a new one has a removed one's key.
+        self[item] = entry = key + (id(item), item)  # noqa: RUF005 (twice as fast)
         if old is None:
             heappush(entries, entry)
         elif old is entries[0]:
@@ -43,10 +44,15 @@ class Heap(dict[T, Key]):
 
     def first(self) -> T:
         entries = self._entries
+        # Without replaced entries there is nothing to check.
+        item: T = entries[0][-1] if len(entries) == len(self) else self.first_entry()[-1]
+        return item
+
+    def first_entry(self) -> Key:
+        entries = self._entries
         while self.get(entries[0][-1]) is not entries[0]:
             heappop(entries)
-        item: T = entries[0][-1]
-        return item
+        return entries[0]
 
     def _compact(self) -> None:
         if len(self._entries) > 2 * len(self):

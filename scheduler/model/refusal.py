@@ -7,7 +7,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from scheduler.model.account import Account, Holder
-from scheduler.model.resources import PODS, format_amount
+from scheduler.model.resources import PODS, format_amount, roundest_between
 
 # Stands in for a resource name where the limit is `maxapplications`.
 APPS = "maxapplications"
@@ -58,6 +58,14 @@ class Shortage(Struct, frozen=True, gc=False):
             return 0 < account.max_apps <= len(account.apps)
         limit = account.max.get(self.resource)
         return limit is not None and account.used.get(self.resource, 0) + self.asked > limit
+
+    def simplified(self) -> "Shortage":
+        """A lesser shortage that also holds now, and that many asks have in common."""
+        account, name = self.account, self.resource
+        if name == APPS:
+            return self
+        left = account.max[name] - account.used.get(name, 0)
+        return Shortage(account, name, roundest_between(left, self.asked))
 
     def refusal(self) -> Refusal:
         account = self.account

@@ -52,6 +52,16 @@ def parse_amount(resource: str, text: str) -> int:
     return amount
 
 
+def roundest_between(left: int, asked: int) -> int:
+    """The roundest binary number above `left` and at most `asked`.
+
+    Asks that wait for this amount instead of their own share a few blockers. One that is woken
+    too early gains a digit, so that happens only a few times.
+    """
+    dropped = (asked ^ max(0, left)).bit_length() - 1
+    return asked >> dropped << dropped
+
+
 def canonical_name(resource: str) -> str:
     """YuniKorn's files call cpu `vcore`."""
     return CPU if resource == "vcore" else resource

@@ -1,5 +1,6 @@
 """The nodes as columns: which one a pod goes to, or why none will do."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
@@ -8,13 +9,14 @@ import numpy as np
 from scheduler.model.account import Account, Holder
 from scheduler.model.objects import Node
 from scheduler.model.refusal import Refusal, lack_of, no_node
-from scheduler.model.resources import CPU, MEMORY, PODS
+from scheduler.model.resources import CPU, MAX_AMOUNT, MEMORY, PODS
 from scheduler.model.shape import Shape
 from scheduler.nodes.columns import Column, Columns, Mask
 from scheduler.nodes.filters import Filters
 
 # A node's place in the order is one integer: its score, then its rank by name.
 _RANK_BITS = 20
+_RANK_MASK = 2**_RANK_BITS - 1
 _SCORE_STEPS = 2**36
 _MAX_USAGE = 32.0
 _LAST = np.iinfo(np.int64).max
@@ -24,13 +26,12 @@ _MAX_CAUSES = 8
 class Host(Account):
     """A node's account. It outlives the Node object for as long as pods name it."""
 
-    __slots__ = ("node", "rank", "row", "weights")
+    __slots__ = ("node", "row", "weights")
 
     def __init__(self, name: str) -> None:
         super().__init__(Holder.NODE, name)
         self.node: Node | None = None
         self.row = -1
-        self.rank = 0
         # Usage is the sum of used * weight, so each weight is already divided by capacity.
         self.weights: list[tuple[str, float]] = []
 
@@ -42,8 +43,9 @@ class NodeTable:
         self._free: Columns[Host] = Columns()
         self._weights: Mapping[str, float] = {CPU: 1.0, MEMORY: 1.0}
         self._direction = 1
-        # Both are rebuilt on demand, so that a burst of node changes is paid for once.
-        self._order: Column | None = None
+        self._names: list[str] = []
+        self._order: Column = np.full(len(self._free.items), _LAST, dtype=np.int64)
+        # Rebuilt on demand, so that a burst of node changes is paid for once.
         self._filters: Filters | None = None
 
     def __len__(self) -> int:
@@ -57,11 +59,11 @@ class NodeTable:
     def put(self, node: Node) -> Host:
         host = self.host(node.name)
         if host.node is None:
-            host.row = self._free.add(host)
-            self._order = None
+            self._add_row(host)
         self.capacity.subtract(host.max)
-        self.capacity.update(node.allocatable)
-        host.node, host.max = node, node.allocatable
+        host.node = node
+        host.max = {name: min(amount, MAX_AMOUNT) for name, amount in node.allocatable.items()}
+        self.capacity.update(host.max)
         self._free.clear(host.row)
         for name in host.max:
             self._free.column(name)
@@ -76,18 +78,22 @@ class NodeTable:
             return
         self.capacity.subtract(host.max)
         self._free.remove(host)
-        if self._order is not None:
-            self._order[host.row] = _LAST
+        rank = bisect_left(self._names, name)
+        del self._names[rank]
+        self._order[host.row] = _LAST
+        self._shift_ranks(rank, -1)
         host.node, host.max = None, {}
         self._filters = None
         self.refresh(host)
 
     def set_order(self, binpacking: bool, weights: Mapping[str, float]) -> None:
-        self._direction = -1 if binpacking else 1
-        self._weights = weights
-        self._order = None
+        direction = -1 if binpacking else 1
+        if (direction, weights) == (self._direction, self._weights):
+            return
+        self._direction, self._weights = direction, weights
         for host in self._free.rows:
             self._weigh(host)
+            self.refresh(host)
 
     def refresh(self, host: Host) -> None:
         """Bring the columns up to date with the host's account."""
@@ -100,12 +106,11 @@ class NodeTable:
         for name, capacity in host.max.items():
             left = capacity - used.get(name, 0)
             free[name][row] = left if left > 0 else 0
-        if self._order is not None:
-            self._order[row] = self._place_in_order(host)
+        self._order[row] = self._score(host) + (self._order.item(row) & _RANK_MASK)
 
     def find(self, shape: Shape) -> Host | None:
         """The first node in order that passes every filter and has room."""
-        order = self._order if self._order is not None else self._build_order()
+        order = self._order
         eligible = self.filters().eligible(shape.constraints)
         # The first node of all is nearly always the answer when nodes are filled evenly.
         row = int(order.argmin())
@@ -147,6 +152,9 @@ class NodeTable:
     def most_free(self, rows: list[int], resources: Iterable[str]) -> dict[str, int]:
         return {name: int(self._free_of(name).take(rows).max()) for name in resources}
 
+    def most_free_among(self, nodes: Mask, resource: str) -> int:
+        return int((self._free_of(resource) * nodes).max())
+
     def _free_of(self, name: str) -> Column:
         # Names come from pods, and must not add columns.
         column = self._free.amounts.get(name)
@@ -162,16 +170,21 @@ class NodeTable:
         total = sum(weights.values())
         host.weights = [(name, w / total / host.max[name]) for name, w in weights.items()]
 
-    def _place_in_order(self, host: Host) -> int:
+    def _score(self, host: Host) -> int:
         usage, used = 0.0, host.used
         for name, weight in host.weights:
             usage += used.get(name, 0) * weight
         score = round((usage if usage < _MAX_USAGE else _MAX_USAGE) * _SCORE_STEPS)
-        return (self._direction * score << _RANK_BITS) + host.rank
+        return self._direction * score << _RANK_BITS
 
-    def _build_order(self) -> Column:
-        self._order = order = np.full(len(self._free.items), _LAST, dtype=np.int64)
-        for rank, host in enumerate(sorted(self._free.rows, key=lambda host: host.name)):
-            host.rank = rank
-            order[host.row] = self._place_in_order(host)
-        return order
+    def _add_row(self, host: Host) -> None:
+        rank = bisect_left(self._names, host.name)
+        self._names.insert(rank, host.name)
+        self._shift_ranks(rank, 1)
+        host.row = self._free.add(host)
+        if missing := len(self._free.items) - len(self._order):
+            self._order = np.pad(self._order, (0, missing), constant_values=_LAST)
+        self._order[host.row] = rank
+
+    def _shift_ranks(self, first: int, step: int) -> None:
+        self._order += step * (self._free.live & (self._order & _RANK_MASK >= first))

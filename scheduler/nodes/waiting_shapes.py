@@ -1,14 +1,18 @@
 """The shapes that fit nowhere, and which of them a change to some nodes could help."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 
+from scheduler.model.resources import MAX_AMOUNT
 from scheduler.model.shape import Constraints, Shape
 from scheduler.nodes.columns import Columns
 from scheduler.nodes.table import Host, NodeTable
 
 # Pods may name any resource, and each name would cost a column and a scan.
 _MAX_COLUMNS = 16
+
+# A label and its value, or no label and the node's name.
+_Mark = tuple[str, str]
 
 
 class WaitingShapes:
@@ -18,8 +22,14 @@ class WaitingShapes:
         self._askers: Counter[str] = Counter()
         # Shapes that every node's spec bars, so that no amount of room helps them.
         self._barred: dict[Shape, None] = {}
+        # Shapes that only marked nodes can take, which changes to the others need not look at.
+        self._pinned: dict[_Mark, dict[Shape, None]] = {}
 
     def add(self, shape: Shape) -> None:
+        if marks := _marks(shape.constraints):
+            for mark in marks:
+                self._pinned.setdefault(mark, {})[shape] = None
+            return
         if not self._table.filters().eligible(shape.constraints).any():
             self._barred[shape] = None
             return
@@ -27,9 +37,13 @@ class WaitingShapes:
         for name, amount in shape.request:
             self._askers[name] += 1
             if name in amounts or len(amounts) < _MAX_COLUMNS:
-                self._asked.column(name)[row] = amount
+                self._asked.column(name)[row] = min(amount, MAX_AMOUNT)
 
     def discard(self, shape: Shape) -> None:
+        for mark in _marks(shape.constraints):
+            del self._pinned[mark][shape]
+            if not self._pinned[mark]:
+                del self._pinned[mark]
         self._barred.pop(shape, None)
         if shape in self._asked.rows:
             self._asked.remove(shape)
@@ -39,7 +53,7 @@ class WaitingShapes:
                     del self._askers[name]
                     self._asked.amounts.pop(name, None)
 
-    def helped_by(self, hosts: Iterable[Host], specs_changed: bool) -> Iterator[Shape]:
+    def helped_by(self, hosts: Collection[Host], specs_changed: bool) -> Iterator[Shape]:
         """At least every shape that now fits one of these hosts."""
         rows = [host.row for host in hosts if host.node is not None]
         if not rows:
@@ -49,12 +63,35 @@ class WaitingShapes:
         small_enough = self._asked.live
         for name, free in self._table.most_free(rows, self._asked.amounts).items():
             small_enough = small_enough & (self._asked.amounts[name] <= free)
+        shapes = [self._asked.items[row] for row in small_enough.nonzero()[0].tolist()]
         admitted: dict[Constraints, bool] = {}
-        for row in small_enough.nonzero()[0].tolist():
-            shape = self._asked.items[row]
+        for shape in (*shapes, *self._pinned_to(hosts, rows)):
             assert shape is not None
             if shape.constraints not in admitted:
                 eligible = self._table.filters().eligible(shape.constraints)
                 admitted[shape.constraints] = bool(eligible.take(rows).any())
             if admitted[shape.constraints]:
                 yield shape
+
+    def _pinned_to(self, hosts: Collection[Host], rows: list[int]) -> list[Shape]:
+        shapes: dict[Shape, None] = {}
+        nodes = [host.node for host in hosts if host.node] if self._pinned else []
+        for mark in {m: None for node in nodes for m in (("", node.name), *node.labels.items())}:
+            shapes.update(self._pinned.get(mark, {}))
+        free = self._table.most_free(rows, {name for shape in shapes for name, _ in shape.request})
+        return [shape for shape in shapes if all(n <= free[name] for name, n in shape.request)]
+
+
+def _marks(constraints: Constraints) -> set[_Mark]:
+    """Marks of which every suitable node has one. Empty if there are no such marks."""
+    if constraints.node_selector:
+        return {constraints.node_selector[0]}
+    marks: set[_Mark] = set()
+    for term in constraints.node_terms or ():
+        choices = [("", rule.values) for rule in term.match_fields if rule.operator == "In"]
+        choices += [(r.key, r.values) for r in term.match_expressions if r.operator == "In"]
+        if not choices:
+            return set()
+        key, values = choices[0]
+        marks.update((key, value) for value in values)
+    return marks

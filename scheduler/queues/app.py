@@ -2,7 +2,7 @@
 
     App ─ Member (one per identity) ─ Ask (one per pod)
                                        └ while it waits, in a Cohort of equal asks
-                                                          └ once refused, in a Lot under a Blocker
+                                                          └ once refused, parked under a Blocker
 
 An app's state follows from its pods:
 
@@ -18,19 +18,17 @@ from enum import StrEnum
 from itertools import count
 
 from scheduler.model.account import Account, Holder
-from scheduler.model.heap import Heap, Key
+from scheduler.model.heap import Heap
 from scheduler.model.objects import Claim, Identity, Pod, Record
-from scheduler.model.refusal import Refusal, Shortage
+from scheduler.model.refusal import Refusal
 from scheduler.model.shape import Shape
+from scheduler.queues.lots import Blocker, Contender, Level
 from scheduler.queues.priorities import Priorities
 from scheduler.queues.queue import Queue
 from scheduler.queues.trackers import Route
 
 # Breaks every tie by order of arrival.
 _serials = count()
-
-# A limit that is reached, or a shape for which no node will do.
-Cause = Shortage | Shape
 
 
 class AppState(StrEnum):
@@ -39,19 +37,16 @@ class AppState(StrEnum):
     COMPLETING = "completing"
 
 
-class App:
+class App(Level):
     __slots__ = (
         "account",
-        "contested",
         "id",
-        "key",
         "members",
         "namespace",
         "opened_as",
         "priorities",
         "queue",
         "ran",
-        "ready",
         "recorded",
         "running",
         "serial",
@@ -59,6 +54,7 @@ class App:
     )
 
     def __init__(self, app_id: str, queue: Queue, first: Pod, opened_as: tuple[str, str]) -> None:
+        super().__init__(queue)
         self.namespace = first.namespace
         self.id = app_id
         self.queue = queue
@@ -73,13 +69,8 @@ class App:
         self.ran = False
         # Whether one of its pods carries the record of a bind by Fairlead.
         self.recorded = False
-
-        # What follows belongs to `FairOrder`.
-        self.key: Key = ()
+        # Of its asks in line; kept by `FairOrder`.
         self.priorities = Priorities()
-        self.ready: Heap[Cohort] = Heap()
-        # The lots that it shares with other apps, where its place must follow its key.
-        self.contested: dict[Lot, None] = {}
 
     @property
     def state(self) -> AppState:
@@ -127,39 +118,16 @@ class Ask:
         self.refused_binds = 0
 
 
-class Cohort:
+class Cohort(Contender):
     """Waiting asks that differ only in age, so that one verdict serves them all."""
 
-    __slots__ = ("asks", "key", "lot", "member", "priority", "shape")
+    __slots__ = ("asks", "blocker", "member", "priority", "shape", "woken_by")
 
     def __init__(self, member: Member, shape: Shape, priority: int) -> None:
+        super().__init__(member.app)
         self.member = member
         self.shape = shape
         self.priority = priority
         self.asks: Heap[Ask] = Heap()
-        self.key: Key = ()
-        self.lot: Lot | None = None
-
-
-class Blocker:
-    """One thing that is missing. It opens when a change may have brought that thing."""
-
-    __slots__ = ("cause", "is_open", "lots")
-
-    def __init__(self, cause: Cause) -> None:
-        self.cause = cause
-        self.is_open = False
-        self.lots: dict[Queue, Lot] = {}
-
-
-class Lot:
-    """The cohorts of one queue that wait for one blocker, in the order of their apps."""
-
-    __slots__ = ("apps", "blocker", "cohorts", "queue", "serial")
-
-    def __init__(self, blocker: Blocker, queue: Queue) -> None:
-        self.blocker = blocker
-        self.queue = queue
-        self.serial = next(_serials)
-        self.apps: Heap[App] = Heap()
-        self.cohorts: dict[App, dict[Cohort, None]] = {}
+        self.blocker: Blocker | None = None
+        self.woken_by: Blocker | None = None

@@ -1,16 +1,19 @@
 """Who goes next.
 
 Heaps nest as the tree does: queues, then apps, then cohorts, then asks. They hold only what is
-worth trying. A refused cohort is parked in a lot, and an opened lot lets out one app at a time,
-when that app's turn comes. So room for one pod costs one attempt, however many pods wait for it.
+worth trying. A refused cohort is parked under its blocker, and an opened blocker lets out one
+cohort at a time, when its turn comes. So room for one pod costs a few attempts, however many
+pods, apps and queues wait for it.
 """
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from scheduler.model.resources import Resources
-from scheduler.queues.app import App, Ask, Blocker, Cohort, Lot, Member
+from scheduler.queues.app import App, Ask, Cohort, Member
+from scheduler.queues.lots import Blocker, Level
 from scheduler.queues.queue import Queue
-from scheduler.queues.ranking import app_key, outer_priority, rank_queue
+from scheduler.queues.ranking import SATISFIED, app_key, key_as_proxy, outer_priority, queue_key
 
 
 class FairOrder:
@@ -23,24 +26,22 @@ class FairOrder:
         # Keys are brought up to date only when the next turn is asked for.
         self._stale_apps: dict[App, None] = {}
         self._stale_queues: dict[Queue, None] = {}
+        # The queues whose keys are in use and can depend on the size of the cluster.
+        self._busy_queues: dict[Queue, None] = {}
 
     def next(self) -> Cohort | None:
         while True:
-            if self._stale_apps or self._stale_queues:
-                self.refresh()
-            queue = self._root
-            # A reload can leave apps in a parent, or children under a leaf. Leftovers go first.
-            while queue.ready_children and (
-                queue.is_leaf or not (queue.ready_apps or queue.open_lots)
-            ):
-                queue = queue.ready_children.first()
-            if queue.open_lots:
-                self._let_out(queue)
-            if queue.ready_apps:
-                return queue.ready_apps.first().ready.first()
-            if queue is self._root:
-                return None
-            self._stale_queues[queue] = None
+            self.refresh()
+            turn: Any = self._root
+            while type(turn) is not Cohort:
+                if turn.offered:
+                    self._let_out(turn)
+                if not turn.ready:
+                    break
+                turn = turn.ready.first()
+            # What was let out on the way down can change the order further up.
+            if not (self._stale_apps or self._stale_queues):
+                return turn if isinstance(turn, Cohort) else None
 
     def add(self, ask: Ask, member: Member) -> None:
         """Put an ask in line. If its equals are parked, it joins them there."""
@@ -99,103 +100,83 @@ class FairOrder:
             if with_apps:
                 self._stale_apps.update(queue.apps)
 
-    def rerank_ready(self) -> None:
-        """For when the size of the cluster has changed. Idle queues have no key to go stale."""
-        queues = [self._root]
-        for queue in queues:
-            queues += queue.ready_children
-        self._stale_queues.update(dict.fromkeys(queues))
+    def cluster_resized(self) -> None:
+        self._stale_queues.update(self._busy_queues)
 
     def park(self, cohort: Cohort, blocker: Blocker) -> None:
         self._withdraw(cohort)
-        app = cohort.member.app
-        lot = blocker.lots.get(app.queue)
-        if lot is None:
-            lot = blocker.lots[app.queue] = Lot(blocker, app.queue)
-        if app not in lot.cohorts:
-            if len(lot.apps) == 1:
-                # Alone in the lot, its entry was not kept up to date.
-                self._contest(lot, lot.apps.first())
-            if lot.apps:
-                self._contest(lot, app)
-            else:
-                lot.apps.put(app, app.key)
-            lot.cohorts[app] = {}
-        lot.cohorts[app][cohort] = None
-        cohort.lot = lot
+        cohort.blocker, cohort.woken_by = blocker, None
+        blocker.cohorts[cohort] = None
+        blocker.enlist(cohort)
 
     def unpark(self, cohort: Cohort) -> None:
-        if cohort.lot is not None:
+        if cohort.blocker is not None:
+            cohort.woken_by = cohort.blocker
             self._withdraw(cohort)
             self._rank_cohort(cohort)
 
-    def open(self, blocker: Blocker) -> None:
-        blocker.is_open = True
-        for lot in list(blocker.lots.values()):
-            if len(lot.apps) == 1:
-                self._unpark_first(lot)
-            else:
-                self._rank_lot(lot)
-                self._stale_queues[lot.queue] = None
+    def unpark_app(self, app: App, blocker: Blocker) -> None:
+        lot = blocker.lots.get(app)
+        for cohort in [*lot.sorted, *lot.unsorted] if lot else ():
+            assert isinstance(cohort, Cohort)
+            self.unpark(cohort)
 
-    def _contest(self, lot: Lot, app: App) -> None:
-        lot.apps.put(app, app.key)
-        app.contested[lot] = None
+    def offer(self, blocker: Blocker) -> None:
+        """Let the cohorts of a blocker that has opened compete again."""
+        # Without one, all its lots are still on offer further down.
+        if lot := blocker.lots.get(self._root):
+            lot.offer()
 
     def _rank_cohort(self, cohort: Cohort) -> None:
-        first, app = cohort.asks.first(), cohort.member.app
-        cohort.key = (-cohort.priority, first.pod.created, first.serial)
-        if cohort.lot is not None:
+        app, (created, serial, _, _) = cohort.member.app, cohort.asks.first_entry()
+        key = (-cohort.priority, created, serial)
+        if cohort.blocker is not None:
+            cohort.set_key(key)
             return
         if not app.ready:
             self._stale_apps[app] = None
-        app.ready.put(cohort, cohort.key)
-
-    def _rank_lot(self, lot: Lot) -> None:
-        if lot.blocker.is_open:
-            lot.queue.open_lots.put(lot, (*lot.apps[lot.apps.first()][:-1], lot.serial))
+        cohort.key = key
+        app.ready.put(cohort, key)
 
     def _withdraw(self, cohort: Cohort) -> None:
-        """Take a cohort out of its app's heap, or out of its lot."""
-        app, lot = cohort.member.app, cohort.lot
-        queue = app.queue
-        self._stale_queues[queue] = None
-        if lot is None:
+        """Take a cohort out of its app's heap, or from under its blocker."""
+        app, blocker = cohort.member.app, cohort.blocker
+        self._stale_apps[app] = None
+        if blocker is None:
             app.ready.discard(cohort)
-            if not app.ready:
-                queue.ready_apps.discard(app)
             return
-        cohort.lot = None
-        del lot.cohorts[app][cohort]
-        if lot.cohorts[app]:
-            return
-        del lot.cohorts[app]
-        lot.apps.discard(app)
-        app.contested.pop(lot, None)
-        if lot.apps:
-            self._rank_lot(lot)
-            return
-        queue.open_lots.discard(lot)
-        del lot.blocker.lots[queue]
-        if not lot.blocker.lots:
-            self._on_blocker_unused(lot.blocker)
+        cohort.blocker = None
+        blocker.delist(cohort)
+        del blocker.cohorts[cohort]
+        if not blocker.cohorts:
+            self._on_blocker_unused(blocker)
 
-    def _let_out(self, queue: Queue) -> None:
-        """Unpark every app of an open lot that is not behind the first ready app."""
-        while queue.open_lots:
-            lot = queue.open_lots.first()
-            if not lot.blocker.is_open:
-                queue.open_lots.discard(lot)
-                continue
-            app = lot.apps.first()
-            if queue.ready_apps and queue.ready_apps.first().key < app.key:
+    def _let_out(self, level: Level) -> None:
+        """Make ready every child in an offered lot that is not behind the first ready child."""
+        ready, offered = level.ready, level.offered
+        while offered:
+            lot = offered.first()
+            blocker, child = lot.blocker, lot.sorted.first()
+            if not blocker.is_open:
+                offered.discard(lot)
+                blocker.enlist(level)
+                self._mark_stale(level)
+            elif ready and ready.first_entry() < child.key:
                 return
-            self._unpark_first(lot)
-            queue.ready_apps.put(app, app.key)
+            elif isinstance(child, Cohort):
+                self.unpark(child)
+            else:
+                assert isinstance(child, Level)
+                blocker.delist(child)
+                blocker.lots[child].offer()
+                ready.put(child, child.key)
+                self._mark_stale(child)
 
-    def _unpark_first(self, lot: Lot) -> None:
-        for cohort in list(lot.cohorts[lot.apps.first()]):
-            self.unpark(cohort)
+    def _mark_stale(self, level: Level) -> None:
+        if isinstance(level, App):
+            self._stale_apps[level] = None
+        elif isinstance(level, Queue):
+            self._stale_queues[level] = None
 
     def _pass_priority_up(self, leaf: Queue) -> None:
         for queue in leaf.lineage:
@@ -210,21 +191,41 @@ class FairOrder:
 
     def refresh(self) -> None:
         for app in self._stale_apps:
-            key = app_key(app)
-            if app.ready:
-                app.queue.ready_apps.put(app, key)
-            if key != app.key:
-                app.key = key
-                for lot in app.contested:
-                    lot.apps.put(app, key)
-                    self._rank_lot(lot)
+            if app.priorities.top is not None and (key := app_key(app)) != app.key:
+                app.set_key(key)
+            if app.ready or app.offered:
+                app.queue.ready.put(app, app.key)
+            else:
+                app.queue.ready.discard(app)
+            self._stale_queues[app.queue] = None
         self._stale_apps.clear()
+        cluster = self._cluster
         for queue in self._stale_queues:
             while (parent := queue.parent) is not None:
-                if queue.ready_apps or queue.ready_children or queue.open_lots:
-                    key = rank_queue(queue, parent.properties.by_priority, self._cluster)
-                    parent.ready_children.put(queue, key)
+                if queue.priorities.top is None:
+                    self._retire(queue, parent)
+                    queue = parent
+                    continue
+                key = queue_key(queue, parent.properties.by_priority, cluster)
+                if queue.sorted_in and key != queue.key:
+                    queue.set_key(key)
+                queue.key = key
+                if queue.account.used:
+                    self._busy_queues[queue] = None
+                if key[SATISFIED]:
+                    parent.needy_children.discard(queue)
                 else:
-                    parent.ready_children.discard(queue)
+                    parent.needy_children.add(queue)
+                    if not queue.guaranteed:
+                        key = key_as_proxy(queue)
+                if queue.ready or queue.offered:
+                    parent.ready.put(queue, key)
+                else:
+                    parent.ready.discard(queue)
                 queue = parent
         self._stale_queues.clear()
+
+    def _retire(self, queue: Queue, parent: Queue) -> None:
+        parent.ready.discard(queue)
+        parent.needy_children.discard(queue)
+        self._busy_queues.pop(queue, None)

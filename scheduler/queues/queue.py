@@ -9,19 +9,20 @@ from typing import TYPE_CHECKING
 from scheduler.config.properties import Properties
 from scheduler.config.schema import ChildTemplate, Limit, QueueConfig
 from scheduler.model.account import UNLIMITED, Account, Holder
-from scheduler.model.heap import Heap
 from scheduler.model.objects import Identity, Quota
 from scheduler.model.resources import Resources
+from scheduler.queues.lots import Level
 from scheduler.queues.priorities import Priorities
 
 if TYPE_CHECKING:
-    from scheduler.queues.app import App, Lot
+    from scheduler.queues.app import App
 
 RECOVERY = "root.@recovery@"
 
 
-class Queue:
+class Queue(Level):
     def __init__(self, name: str, parent: Queue | None, is_leaf: bool) -> None:
+        super().__init__(parent)
         self.name = name
         self.parent = parent
         self.path: str = f"{parent.path}.{name}" if parent else name
@@ -48,10 +49,8 @@ class Queue:
         self.pending: defaultdict[str, int] = defaultdict(int)
         self.priorities = Priorities()
         self.outer_priority: int | None = None
-        self.below_guarantee = False
-        self.ready_children: Heap[Queue] = Heap()
-        self.ready_apps: Heap[App] = Heap()
-        self.open_lots: Heap[Lot] = Heap()
+        # Those that have asks in line, and are or may stand for a queue below its guarantee.
+        self.needy_children: set[Queue] = set()
 
     @property
     def follows_namespaces(self) -> bool:

@@ -1,11 +1,17 @@
 """The sort keys of queues and apps. A lower key goes first."""
 
+from math import inf
+
 from scheduler.model.heap import Key
 from scheduler.model.resources import CPU, MEMORY, PODS, Resources
 from scheduler.queues.app import App
 from scheduler.queues.queue import Queue
 
 _INT32 = 2**31
+# A reload can leave apps in a parent, or children under a leaf. Such leftovers go first.
+_APP_IN_PARENT, _QUEUE, _APP_IN_LEAF = range(3)
+# The place in a queue's key of whether it has what it is guaranteed.
+SATISFIED = 2
 
 
 def app_key(app: App) -> Key:
@@ -18,6 +24,7 @@ def app_key(app: App) -> Key:
         usage = [used / (guaranteed.get(name) or 1) for name, used in app.account.used.items()]
         usage.sort(reverse=True)
     return (
+        _APP_IN_LEAF if app.queue.is_leaf else _APP_IN_PARENT,
         priority if properties.by_priority else 0,
         tuple(usage),
         0 if properties.fair_apps else app.submitted,
@@ -27,10 +34,10 @@ def app_key(app: App) -> Key:
     )
 
 
-def rank_queue(queue: Queue, by_priority: bool, cluster: Resources) -> Key:
-    """The key among its siblings. Notes on the queue whether it is below its guarantee."""
+def queue_key(queue: Queue, by_priority: bool, cluster: Resources) -> Key:
+    """The best key that the queue can have among its siblings; see `key_as_proxy`."""
     guaranteed, nearest_max = queue.guaranteed, queue.nearest_max
-    share, below = 0.0, bool(guaranteed)
+    share, below = 0.0, bool(guaranteed or queue.needy_children)
     for name, used in queue.account.used.items():
         if not used:
             continue
@@ -42,12 +49,9 @@ def rank_queue(queue: Queue, by_priority: bool, cluster: Resources) -> Key:
         ratio = used / base if base else 1.0
         if ratio > share:
             share = ratio
-    if not guaranteed and queue.ready_children:
-        # A parent that only groups queues stands for the child that it would serve.
-        below = queue.ready_children.first().below_guarantee
-    queue.below_guarantee = below
     priority, pending = -(queue.outer_priority or 0), queue.pending
     return (
+        _QUEUE,
         priority if by_priority else 0,
         not below,
         share,
@@ -56,9 +60,18 @@ def rank_queue(queue: Queue, by_priority: bool, cluster: Resources) -> Key:
         -pending[CPU],
         -pending[MEMORY],
         queue.name,
-        # A removed namesake may still have an entry in the heap.
-        id(queue),
     )
+
+
+def key_as_proxy(queue: Queue) -> Key:
+    """A parent that only groups queues stands for the child that it would serve."""
+    key, ready, offered = queue.key, queue.ready, queue.offered
+    first = ready.first_entry() if ready else (inf,)
+    if offered:
+        first = min(first, offered.first_entry())
+    if first[0] == _QUEUE and not first[SATISFIED]:
+        return key
+    return (*key[:SATISFIED], True, *key[SATISFIED + 1 :])
 
 
 def outer_priority(queue: Queue) -> int | None:
