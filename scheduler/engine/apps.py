@@ -93,7 +93,7 @@ class Apps:
                     self._order.unpark(cohort)
                 for uid in (ask.pod.uid for ask in member.asks):
                     if grant := self._ledger.grants.get(uid):
-                        self._ledger.charge(uid, grant.request, grant.host.name, member.accounts)
+                        self._ledger.charge(grant.pod, grant.host.name, member.accounts)
 
     def join(self, ask: Ask, app: App, identity: Identity) -> Member:
         member = app.members.get(identity)

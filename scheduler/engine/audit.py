@@ -1,10 +1,13 @@
 """Recounts everything from the grants and the asks, and compares."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Mapping
+from typing import Any
 
 from scheduler.engine.engine import Engine
 from scheduler.model.account import Account
+from scheduler.nodes.table import Host
+from scheduler.nodes.topology import Tally
 from scheduler.queues.app import App
 from scheduler.queues.lots import Blocker, Contender
 from scheduler.queues.queue import Queue
@@ -12,7 +15,13 @@ from scheduler.queues.queue import Queue
 
 def audit(engine: Engine) -> list[str]:
     """Every difference found. An empty list means that the books balance."""
-    return [*_usage(engine), *_slots(engine), *_pending(engine), *_leftovers(engine)]
+    return [
+        *_usage(engine),
+        *_slots(engine),
+        *_pending(engine),
+        *_neighbours(engine),
+        *_leftovers(engine),
+    ]
 
 
 def _accounts(engine: Engine) -> set[Account]:
@@ -28,7 +37,7 @@ def _usage(engine: Engine) -> Iterator[str]:
     totals: defaultdict[Account, Counter[str]] = defaultdict(Counter)
     for uid, grant in engine.ledger.grants.items():
         for account in (grant.host, *grant.accounts):
-            totals[account].update(dict(grant.request))
+            totals[account].update(dict(grant.pod.shape.request))
         ask = engine.pods.asks.get(uid)
         if grant.accounts != (ask.member.accounts if ask and ask.member else ()):
             yield f"pod {uid} is charged to accounts that are not its own"
@@ -42,6 +51,34 @@ def _usage(engine: Engine) -> Iterator[str]:
         free = {name: max(0, amount - totals[host][name]) for name, amount in host.max.items()}
         if host.node and engine.nodes.most_free([host.row], free) != free:
             yield f"the columns of {host} do not show {free} free"
+
+
+def _neighbours(engine: Engine) -> Iterator[str]:
+    neighbours, grants = engine.fit.neighbours, engine.ledger.grants.values()
+    expected: defaultdict[Hashable, Counter[Host]] = defaultdict(Counter)
+    for selector in {each for ask in engine.pods.asks.values() for each in ask.selectors}:
+        expected[selector].update(g.host for g in grants if neighbours.selects(selector, g.pod))
+    for grant in grants:
+        if presence := grant.pod.presence:
+            for key in (*presence.stances, *presence.tokens):
+                expected[key][grant.host] += 1
+    groups: list[Mapping[Any, Tally]] = [neighbours.selected, neighbours.tokens]
+    groups += neighbours.stances.values()
+    tallies = {subject: tally for group in groups for subject, tally in group.items()}
+    for subject in expected.keys() ^ tallies.keys():
+        yield f"{subject} must be counted exactly while some pod has it"
+    for subject, tally in tallies.items():
+        if tally.by_host != expected[subject]:
+            yield f"the nodes of {subject} are miscounted"
+        for domains, counts in tally.views.items():
+            recount = [0] * domains.size
+            for host, count in tally.by_host.items():
+                recount[domains.codes[host.row] if host.node else 0] += count
+            if recount[1:] != counts[1:].tolist():
+                yield f"the domains of {subject} are miscounted"
+    promised = {p.claim.name for wait in engine.volume_waits.waits.values() for p in wait.plans}
+    if promised != engine.fit.storage.promised.keys():
+        yield "claims must be promised exactly while a pod waits for them"
 
 
 def _slots(engine: Engine) -> Iterator[str]:

@@ -6,8 +6,10 @@ from scheduler.engine.ledger import Ledger
 from scheduler.model.account import Account
 from scheduler.model.refusal import APPS, Shortage
 from scheduler.model.shape import Shape
+from scheduler.model.subscriptions import Subscriptions
+from scheduler.nodes.fit import Fit
 from scheduler.nodes.obstacles import simplest_misfit
-from scheduler.nodes.table import Host, NodeTable
+from scheduler.nodes.table import Host
 from scheduler.nodes.waiting_shapes import WaitingShapes
 from scheduler.queues.app import Cohort
 from scheduler.queues.lots import Blocker, Cause
@@ -18,22 +20,32 @@ _MAX_MISFITS = 4096
 class Blockers:
     """A closed blocker watches one of its causes that holds. An open one needs no waking."""
 
-    def __init__(self, ledger: Ledger, nodes: NodeTable) -> None:
+    def __init__(self, ledger: Ledger, fit: Fit, subscriptions: Subscriptions[Shape]) -> None:
         self._ledger = ledger
-        self._nodes = nodes
+        self._nodes = fit.table
+        self._subscriptions = subscriptions
         self.by_causes: dict[frozenset[Cause], Blocker] = {}
         # Shapes refused since room last appeared, each with the cause that it waits for.
         self.misfits: dict[Shape, Shape] = {}
         self._watchers: dict[Cause, dict[Blocker, None]] = {}
         self._shortages: dict[Account, dict[Shortage, None]] = {}
-        self._shapes = WaitingShapes(nodes)
+        self._shapes = WaitingShapes(fit, subscriptions)
         self.wanting_slots: dict[Account, dict[Blocker, None]] = {}
         self._changed_hosts: dict[Host, None] = {}
 
+    def known_misfit(self, shape: Shape) -> Shape | None:
+        """The cause that an equal ask was refused for, if nothing has changed that since."""
+        return shape if shape.needs and shape in self._watchers else self.misfits.get(shape)
+
     def note_misfit(self, shape: Shape) -> Shape:
+        # Where room alone is lacking, the needs would only keep equal causes apart.
+        if shape.needs and self._nodes.find(shape):
+            return shape
         if len(self.misfits) == _MAX_MISFITS:
             self.misfits.clear()
-        cause = self.misfits[shape] = simplest_misfit(self._nodes, shape)
+        cause = self.misfits[shape] = simplest_misfit(
+            self._nodes, Shape(shape.request, shape.constraints)
+        )
         return cause
 
     def close_for(self, cohort: Cohort, cause: Cause) -> Blocker:
@@ -84,6 +96,7 @@ class Blockers:
             for shortage in self._shortages.get(account, ())
             if not shortage.persists()
         ]
+        causes += self._subscriptions.woken
         if hosts or changed:
             self.misfits.clear()
             if self._watchers:
@@ -109,7 +122,10 @@ class Blockers:
                 return
 
     def _holds(self, cause: Cause) -> bool:
-        return self._nodes.find(cause) is None if isinstance(cause, Shape) else cause.persists()
+        if isinstance(cause, Shape):
+            # For a shape with needs, the attempt that follows is the check.
+            return not cause.needs and self._nodes.find(cause) is None
+        return cause.persists()
 
     def _watch(self, blocker: Blocker, cause: Cause) -> None:
         if cause not in self._watchers:

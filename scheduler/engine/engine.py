@@ -1,25 +1,30 @@
 """The scheduling cycle. It takes events and the time, and returns effects."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
 from scheduler.config.schema import QueueFile
 from scheduler.config.settings import Settings
 from scheduler.engine.apps import Apps
 from scheduler.engine.blockers import Blockers
 from scheduler.engine.holds import Holds
-from scheduler.engine.ledger import Ledger
+from scheduler.engine.ledger import Grant, Ledger
 from scheduler.engine.pods import Pods, admission_order
 from scheduler.engine.reports import Reports
 from scheduler.engine.survey import Survey
 from scheduler.engine.timers import Timers
+from scheduler.engine.volume_waits import VolumeWaits
 from scheduler.model import events as ev
 from scheduler.model.effects import Bind, Effect
 from scheduler.model.objects import Namespace, Pod
 from scheduler.model.refusal import Refusal, Why
+from scheduler.model.shape import Shape
+from scheduler.model.subscriptions import Subscriptions
+from scheduler.nodes.fit import Fit
 from scheduler.nodes.table import NodeTable
-from scheduler.queues.app import Cohort
+from scheduler.queues.app import Ask, Cohort
 from scheduler.queues.headroom import find_shortage
+from scheduler.queues.lots import Cause
 from scheduler.queues.order import FairOrder
 from scheduler.queues.queue import RECOVERY
 from scheduler.queues.tree import QueueTree
@@ -44,16 +49,29 @@ class Engine:
         self._effects: list[Effect] = []
         self.timers = Timers()
         self.nodes = NodeTable()
-        self.ledger = Ledger(self.nodes)
+        grants: dict[str, Grant] = {}
+        self._waiting_shapes: Subscriptions[Shape] = Subscriptions()
+        self._waiting_for_volumes: Subscriptions[Ask] = Subscriptions()
+        self.fit = Fit(self.nodes, grants, self._announce)
+        self.ledger = Ledger(grants, self.fit)
         self.holds = Holds()
         self.tree = QueueTree(on_come_or_go=self.holds.wake)
-        self.blockers = Blockers(self.ledger, self.nodes)
+        self.blockers = Blockers(self.ledger, self.fit, self._waiting_shapes)
         self.order = FairOrder(self.tree.root, self.nodes.capacity, self.blockers.drop)
         self.reports = Reports(self._effects)
-        self.survey = Survey(self.blockers, self.nodes, self.reports)
+        self.survey = Survey(self.blockers, self.fit, self.reports)
         self.apps = Apps(self.tree, self.order, self.ledger, self.blockers, self.holds, self.timers)
+        self.volume_waits = VolumeWaits(self.fit.storage, self.timers, self._waiting_for_volumes)
         self.pods = Pods(
-            self.tree, self.order, self.ledger, self.apps, self.holds, self.reports, self.timers
+            self.tree,
+            self.order,
+            self.ledger,
+            self.apps,
+            self.holds,
+            self.reports,
+            self.timers,
+            self.fit.neighbours,
+            self.volume_waits,
         )
         self.in_flight: set[str] = set()
         self.delayed: set[str] = set()
@@ -79,6 +97,8 @@ class Engine:
         for event in events:
             self._apply(event)
             changed = True
+        while self._is_placing and self._waiting_for_volumes.woken:
+            self._settle_volume_waits()
         self._wake()
         if self._is_placing:
             changed |= self._place_some()
@@ -112,6 +132,9 @@ class Engine:
             if self.attempts - before == ATTEMPTS_PER_STEP:
                 self._slice_ran_out = True
                 break
+            # A placement can bring what others wait for, such as a pod to be near.
+            if self._waiting_shapes.woken:
+                self._wake()
             cohort = self.order.next()
             if cohort is None:
                 break
@@ -121,18 +144,51 @@ class Engine:
 
     def _attempt(self, cohort: Cohort) -> None:
         """Place the cohort's first ask, or park them all."""
-        shape = cohort.shape
-        shortage = find_shortage(cohort.member, shape.request)
-        cause = shortage.simplified() if shortage else self.blockers.misfits.get(shape)
-        host = None if cause else self.nodes.find(shape)
-        if host is None:
-            cause = cause or self.blockers.note_misfit(shape)
-            self.order.park(cohort, self.blockers.close_for(cohort, cause))
+        ask, member = cohort.asks.first(), cohort.member
+        if shortage := find_shortage(member, cohort.shape.request):
+            self._park(cohort, shortage.simplified())
             return
-        ask = cohort.asks.first()
-        self.pods.place(ask, cohort, host.name)
-        self.in_flight.add(ask.pod.uid)
-        self._effects.append(Bind(ask.pod, host.name, cohort.member.record))
+        shape, stances = self.fit.with_stances(ask.pod, cohort.shape)
+        known = self.blockers.known_misfit(shape)
+        if choice := None if known else self.fit.choose(ask.pod, shape, stances):
+            self.pods.place(ask, cohort, choice.host.name)
+            if choice.volumes:
+                self.volume_waits.begin(ask, choice.host, choice.volumes)
+            self._send(Bind(ask.pod, choice.host.name, member.record, choice.volumes))
+        elif shape is cohort.shape:
+            self._park(cohort, known or self.blockers.note_misfit(shape))
+        else:
+            # What bars this ask may not bar the others, so it is refused apart from them.
+            self.order.regroup(ask, cohort, shape)
+
+    def _park(self, cohort: Cohort, cause: Cause) -> None:
+        self.order.park(cohort, self.blockers.close_for(cohort, cause))
+
+    def _send(self, bind: Bind) -> None:
+        self.in_flight.add(bind.pod.uid)
+        self._effects.append(bind)
+
+    def _await_volumes(self, ask: Ask) -> None:
+        wait = self.volume_waits.waits[ask]
+        self.volume_waits.written(ask)
+        claims = ", ".join(plan.claim.name.partition("/")[2] for plan in wait.plans)
+        text = (
+            f"Node {wait.host.name} holds room for this pod until its claims are bound: {claims}."
+        )
+        self.reports.show(ask, Refusal(Why.WAITING_FOR_VOLUMES, text))
+
+    def _settle_volume_waits(self) -> None:
+        for ask, problem in self.volume_waits.take_settled():
+            node = self.ledger.grants[ask.pod.uid].host.name
+            if problem:
+                self.pods.refuse_bind(ask, f"Node {node} was given up, because {problem}.")
+            elif ask.member:
+                self.reports.clear(ask)
+                self._send(Bind(ask.pod, node, ask.member.record))
+
+    def _announce(self, change: Hashable) -> None:
+        self._waiting_shapes.wake(change)
+        self._waiting_for_volumes.wake(change)
 
     def _apply(self, event: ev.Event) -> None:
         match event:
@@ -144,6 +200,8 @@ class Engine:
                     self._end_bind(pod.uid)
             case ev.BindAnswered(uid):
                 self._end_bind(uid)
+                if (ask := self.pods.asks.get(uid)) and ask in self.volume_waits.waits:
+                    self._await_volumes(ask)
             case ev.PodGone(uid):
                 if self._early_pods:
                     self._early_pods.pop(uid, None)
@@ -159,16 +217,19 @@ class Engine:
                     self.delayed.add(uid)
                     self.reports.show(ask, Refusal(Why.BIND_DELAYED, message))
             case ev.NodeSeen(node):
-                self.blockers.node_changed(self.nodes.put(node))
+                self.blockers.node_changed(self.fit.put_node(node))
                 self._cluster_resized = True
             case ev.NodeGone(name):
-                self.nodes.remove(name)
+                self.fit.remove_node(name)
                 self._cluster_resized = True
             case ev.NamespaceSeen(namespace):
                 self._see_namespace(namespace)
             case ev.NamespaceGone(name):
                 self.pods.admission.namespaces.pop(name, None)
                 self.apps.set_namespace_quota(name, None)
+                self.pods.relabel_namespace(name, {})
+            case ev.StorageChanged(kind, name, value):
+                self.fit.storage.change(kind, name, value)
             case ev.PriorityClassSeen(priority_class):
                 self.pods.priority_classes[priority_class.name] = priority_class.value
             case ev.PriorityClassGone(name):
@@ -206,6 +267,7 @@ class Engine:
         self.pods.admission.namespaces[name] = namespace
         if namespace.quota or not namespace.problem:
             self.apps.set_namespace_quota(name, namespace.quota)
+        self.pods.relabel_namespace(name, namespace.labels)
         self.holds.wake(name)
         if before is None or before.parent_queue != namespace.parent_queue:
             self._retry_recovered(name)

@@ -15,8 +15,12 @@ from scheduler.engine.holds import Hold, Holds
 from scheduler.engine.ledger import Ledger
 from scheduler.engine.reports import Reports
 from scheduler.engine.timers import Timers
+from scheduler.engine.volume_waits import VolumeWaits
+from scheduler.model.labels import Labels, PodSelector
 from scheduler.model.objects import Pod
 from scheduler.model.refusal import Refusal, Why
+from scheduler.nodes.fit import selectors_of
+from scheduler.nodes.neighbours import Neighbours
 from scheduler.queues.app import Ask, Cohort
 from scheduler.queues.order import FairOrder
 from scheduler.queues.tree import QueueTree
@@ -36,6 +40,8 @@ class Pods:
         holds: Holds,
         reports: Reports,
         timers: Timers,
+        neighbours: Neighbours,
+        volume_waits: VolumeWaits,
     ) -> None:
         self._order = order
         self._ledger = ledger
@@ -43,6 +49,8 @@ class Pods:
         self._holds = holds
         self._reports = reports
         self._timers = timers
+        self._neighbours = neighbours
+        self._volume_waits = volume_waits
         self.asks: dict[str, Ask] = {}
         self.admission = Admission(tree, apps, self.asks)
         self.priority_classes: dict[str, int] = {}
@@ -50,8 +58,7 @@ class Pods:
     def see(self, pod: Pod) -> None:
         ask = self.asks.get(pod.uid)
         if pod.claim is None:
-            self.forget(pod.uid)
-            self._ledger.charge(pod.uid, pod.shape.request, pod.node, ())
+            self._ledger.charge(pod, pod.node, ())
         elif ask is None:
             ask = self.asks[pod.uid] = Ask(pod, pod.claim)
             self._enter(ask, pod.node)
@@ -59,9 +66,7 @@ class Pods:
             # Once placed, it stays in its app whatever its labels say.
             assert ask.member
             ask.pod = pod
-            node = pod.node or grant.host.name
-            if (pod.shape.request, node) != (grant.request, grant.host.name):
-                self._ledger.charge(pod.uid, pod.shape.request, node, ask.member.accounts)
+            if self._ledger.charge(pod, pod.node or grant.host.name, ask.member.accounts):
                 self._order.usage_changed(ask.member.app)
             if pod.node:
                 self._confirm(ask)
@@ -70,20 +75,34 @@ class Pods:
             ask.pod, ask.claim = pod, pod.claim
             if pod.node or not ask.member or belonged != (ask.claim, self.admission.app_id(ask)):
                 self.readmit([ask])
-            elif ask.cohort and ask.cohort.shape != pod.shape:
+            elif ask.cohort:
+                # New labels may free it from another pod's anti-affinity, so its shape starts over.
                 self._order.remove(ask, ask.cohort)
-                self._order.add(ask, ask.member)
+                self._line_up(ask)
 
     def forget(self, uid: str) -> None:
         if ask := self.asks.pop(uid, None):
             self._exit(ask)
             self._reports.clear(ask)
+            self._keep_counted(ask, ())
         else:
             self._ledger.release(uid)
 
+    def relabel_namespace(self, name: str, labels: Labels) -> None:
+        if labels == self._neighbours.namespace_labels.get(name, {}):
+            return
+        self._neighbours.relabel_namespace(name, labels)
+        for ask in self.asks.values() if self._neighbours.stances else ():
+            if ask.pod.namespace == name and ask.cohort and ask.cohort.shape != ask.pod.shape:
+                self._order.regroup(ask, ask.cohort, ask.pod.shape)
+
     def readmit(self, asks: Iterable[Ask]) -> None:
         """Decide afresh where these pods belong. Those that have a node keep it."""
-        grants = self._ledger.grants
+        asks, grants = list(asks), self._ledger.grants
+        for ask in asks:
+            # Its promises end with its grant, so its claims must be planned again.
+            if ask in self._volume_waits.waits:
+                self._unplace(ask)
         moving = [
             (ask, grants[ask.pod.uid].host.name if ask.pod.uid in grants else ask.pod.node)
             for ask in sorted(asks, key=lambda ask: (*admission_order(ask.pod), ask.serial))
@@ -96,7 +115,7 @@ class Pods:
     def place(self, ask: Ask, cohort: Cohort, node: str) -> None:
         member = cohort.member
         self._order.remove(ask, cohort)
-        self._ledger.charge(ask.pod.uid, cohort.shape.request, node, member.accounts)
+        self._ledger.charge(ask.pod, node, member.accounts)
         self._apps.pod_placed(member)
         if ask.shown:
             self._reports.clear(ask)
@@ -128,17 +147,18 @@ class Pods:
         )
         if node:
             member = self._apps.join(ask, *self.admission.admit_placed(ask, now))
-            self._ledger.charge(pod.uid, pod.shape.request, node, member.accounts)
+            self._ledger.charge(pod, node, member.accounts)
             self._apps.pod_placed(member)
             if pod.node:
                 self._confirm(ask)
             return
         admitted = self.admission.admit_waiting(ask, now)
         if isinstance(admitted, Hold):
-            self._holds.add(ask, admitted)
+            self._holds.add(ask, admitted.wake_on)
             self._reports.show(ask, admitted.refusal)
         else:
-            self._order.add(ask, self._apps.join(ask, *admitted))
+            self._apps.join(ask, *admitted)
+            self._line_up(ask)
             self._reports.clear(ask)
 
     def _exit(self, ask: Ask) -> None:
@@ -156,12 +176,14 @@ class Pods:
 
     def _confirm(self, ask: Ask) -> None:
         assert ask.member
+        self._volume_waits.end(ask)
         ask.member.ran = ask.member.app.ran = True
         ask.member.app.recorded |= ask.pod.record is not None
         if ask.shown:
             self._reports.clear(ask)
 
     def _unplace(self, ask: Ask) -> None:
+        self._volume_waits.end(ask)
         if self._ledger.release(ask.pod.uid):
             assert ask.member
             self._apps.pod_unplaced(ask.member)
@@ -172,7 +194,17 @@ class Pods:
 
     def _line_up(self, ask: Ask) -> None:
         assert ask.member
-        self._order.add(ask, ask.member)
+        pod = ask.pod
+        if pod.shape.needs or pod.preferences or ask.selectors:
+            self._keep_counted(ask, tuple(selectors_of(pod)))
+        self._order.add(ask, ask.member, pod.shape)
+
+    def _keep_counted(self, ask: Ask, selectors: tuple[PodSelector, ...]) -> None:
+        for selector in selectors:
+            self._neighbours.retain(selector)
+        for selector in ask.selectors:
+            self._neighbours.release(selector)
+        ask.selectors = selectors
 
 
 def admission_order(pod: Pod) -> tuple[bool, int, bool]:

@@ -9,7 +9,7 @@ from scheduler.engine.blockers import Blockers
 from scheduler.engine.reports import Reports
 from scheduler.model.account import Account
 from scheduler.model.refusal import APPS, Refusal, Shortage
-from scheduler.nodes.table import NodeTable
+from scheduler.nodes.fit import Fit
 from scheduler.queues.app import App, Cohort
 from scheduler.queues.headroom import find_shortage
 from scheduler.queues.lots import Cause
@@ -25,9 +25,9 @@ _SETTLE_SECONDS = 0.1
 
 
 class Survey:
-    def __init__(self, blockers: Blockers, nodes: NodeTable, reports: Reports) -> None:
+    def __init__(self, blockers: Blockers, fit: Fit, reports: Reports) -> None:
         self._blockers = blockers
-        self._nodes = nodes
+        self._fit = fit
         self._reports = reports
         self._running: Iterator[None] | None = None
         self._wanted_at = math.inf
@@ -69,9 +69,9 @@ class Survey:
                 continue
             if cause not in refusals:
                 refusals[cause] = (
-                    shortage.refusal() if shortage else self._nodes.explain(cohort.shape)
+                    shortage.refusal() if shortage else self._fit.explain(cohort.shape)
                 )
-                self._work += _EXPLANATION_WORK
+                self._work += _EXPLANATION_WORK * (3 if cohort.shape.needs else 1)
             covered, exhausted = (0, None) if shortage else budget.promise(cohort)
             if exhausted is None:
                 self._reports.show_to_parked(cohort.asks, refusals[cause])

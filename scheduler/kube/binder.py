@@ -15,6 +15,7 @@ from scheduler.kube.reporter import Reporter
 from scheduler.kube.schema import PodJson
 from scheduler.kube.telemetry import Telemetry
 from scheduler.kube.unbound import Unbound
+from scheduler.kube.volume_writer import write_plan
 from scheduler.model.effects import Bind
 from scheduler.model.events import BindAnswered, BindDelayed, BindRefused, Event
 
@@ -123,6 +124,8 @@ class Binder:
         self._finish(bind, outcome, reply)
 
     async def _send(self, bind: Bind) -> tuple[Outcome, Reply]:
+        if bind.volumes:
+            return await self._write_volumes(bind)
         pod, started = bind.pod, time.monotonic()
         waiting = self._unbound.get(pod.uid)
         binding = {
@@ -146,6 +149,16 @@ class Binder:
             if waiting:
                 self._telemetry.arrival_to_bind.observe(now - waiting.first_seen)
         return outcome, reply
+
+    async def _write_volumes(self, bind: Bind) -> tuple[Outcome, Reply]:
+        """A failed write needs no settling: if it landed after all, the next plan builds on it."""
+        for plan in bind.volumes:
+            reply = await write_plan(self._api, plan, bind.node)
+            if not reply.ok:
+                text = f"claim {plan.claim.name}: {reply.message}"
+                outcome = Outcome.THROTTLED if reply.status == 429 else Outcome.REFUSED
+                return outcome, Reply(reply.status, text.encode(), reply.retry_after)
+        return Outcome.BOUND, reply
 
     async def _interpret(self, bind: Bind, reply: Reply) -> Outcome:
         # Admission runs before storage, and a webhook may refuse with any status.
@@ -177,5 +190,5 @@ class Binder:
             self._post(BindRefused(pod.uid, f"The API server refused the bind: {reply.message}"))
             return
         self._post(BindAnswered(pod.uid))
-        if outcome is Outcome.BOUND:
+        if outcome is Outcome.BOUND and not bind.volumes:
             self._reporter.scheduled(bind)

@@ -15,6 +15,7 @@ from scheduler.kube.translate_cluster import (
     translate_priority_class,
 )
 from scheduler.kube.translate_pod import translate_pod
+from scheduler.kube.translate_storage import STORAGE_KINDS, StorageKind
 from scheduler.kube.unbound import Unbound
 from scheduler.model import events as ev
 from scheduler.model.objects import Namespace, Pod
@@ -22,7 +23,7 @@ from scheduler.model.objects import Namespace, Pod
 logger = logging.getLogger(__name__)
 
 # Their watch events bypass kopf's dispatch.
-BUSY_KINDS = ("pods", "nodes")
+BUSY_KINDS = ("pods", "nodes", *(kind.plural for kind in STORAGE_KINDS))
 
 
 class Cluster:
@@ -82,14 +83,26 @@ class Cluster:
                 lambda name: post(ev.PriorityClassGone(name)),
                 hooks,
             ),
+            *(self._storage_mirror(kind, hooks) for kind in STORAGE_KINDS),
         )
 
     def configmaps(self) -> Mapping[str, ConfigMapJson] | None:
-        return dict(self._configmaps.values) if self._configmaps.is_complete else None
+        by_name = {each.metadata.name: each for each in self._configmaps.values.values()}
+        return by_name if self._configmaps.is_complete else None
 
     def config_delivered(self) -> None:
         self._is_configured = True
         self._check_completeness()
+
+    def _storage_mirror(self, kind: StorageKind, hooks: Hooks) -> Mirror[Any, Any]:
+        return Mirror(
+            kind.plural,
+            kind.schema,
+            kind.translate,
+            lambda value: self._post(ev.StorageChanged(kind.value_type, value.name, value)),
+            lambda name: self._post(ev.StorageChanged(kind.value_type, name, None)),
+            hooks,
+        )
 
     def _check_completeness(self) -> None:
         self._config.review()

@@ -20,3 +20,9 @@ PARENT_QUEUE = f"{_YUNIKORN}parentqueue"
 RECORDED_QUEUE = "fairlead/queue"
 RECORDED_APP = "fairlead/app"
 RECORDED_USER = "fairlead/user"
+
+# Kubernetes' own, on claims and volumes.
+OLD_STORAGE_CLASS = "volume.beta.kubernetes.io/storage-class"
+BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
+BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
+SELECTED_NODE = "volume.kubernetes.io/selected-node"

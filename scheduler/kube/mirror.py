@@ -6,6 +6,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
 
+from scheduler.kube.nesting import decode
 from scheduler.kube.schema import Object
 
 logger = logging.getLogger(__name__)
@@ -77,23 +78,26 @@ class Mirror(Generic[J, V]):
         self._set(self._key(body), None if deleted else self._translate(body))
         return body.metadata.resource_version
 
-    def update_late(self, item: bytes, name: str, version: int, deleted: bool) -> None:
+    def update_late(self, item: bytes, deleted: bool) -> None:
         """Apply an event that a newer list, or a namesake's event, may have overtaken."""
-        if version > self._late_versions.get(name, self._list_version):
-            self.update(item, deleted)
-            if name in self.values:
-                self._late_versions[name] = version
+        if (body := self._decode(item)) is None:
+            return
+        key, version = self._key(body), int(body.metadata.resource_version)
+        if version > self._late_versions.get(key, self._list_version):
+            self._set(key, None if deleted else self._translate(body))
+            if key in self.values:
+                self._late_versions[key] = version
             else:
-                self._late_versions.pop(name, None)
+                self._late_versions.pop(key, None)
 
     def _key(self, body: J) -> str:
         # A recreated pod is another pod. A recreated node is the same place.
-        return body.metadata.uid if self.plural == "pods" else body.metadata.name
+        return body.metadata.uid if self.plural == "pods" else body.metadata.key
 
     def _decode(self, item: msgspec.Raw | bytes) -> J | None:
         try:
-            return self._decoder.decode(item)
-        except (msgspec.DecodeError, RecursionError) as error:
+            return decode(self._decoder, item)
+        except msgspec.DecodeError as error:
             logger.error("Skipping one of the %s: %s: %r", self.plural, error, bytes(item)[:200])
             self._hooks.on_unreadable(self.plural)
             return None

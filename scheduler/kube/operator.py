@@ -11,7 +11,13 @@ import msgspec
 from scheduler.kube.adapter import Adapter
 from scheduler.kube.mirror import Mirror
 
-_GROUPS = {"priorityclasses": "scheduling.k8s.io"}
+_GROUPS = {
+    "priorityclasses": "scheduling.k8s.io",
+    **dict.fromkeys(
+        ("storageclasses", "csidrivers", "csinodes", "csistoragecapacities", "volumeattachments"),
+        "storage.k8s.io",
+    ),
+}
 _PAGE_SIZE = 1000
 
 
@@ -55,9 +61,7 @@ def _watch(registry: kopf.OperatorRegistry, mirror: Mirror[Any, Any]) -> None:
 
     @kopf.on.event(group, "v1", mirror.plural, id=mirror.plural, registry=registry)
     async def on_event(event: kopf.RawEvent, **_: Any) -> None:
-        body = event["object"]
-        name, version = body["metadata"]["name"], int(body["metadata"]["resourceVersion"])
-        mirror.update_late(msgspec.json.encode(body), name, version, event["type"] == "DELETED")
+        mirror.update_late(msgspec.json.encode(event["object"]), event["type"] == "DELETED")
 
 
 def _settings() -> kopf.OperatorSettings:

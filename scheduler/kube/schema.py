@@ -2,15 +2,13 @@
 
 from datetime import datetime
 
-from msgspec import Struct
+from msgspec import Raw, field
 
-from scheduler.model.shape import NodeTerm, Taint, Toleration
+from scheduler.kube.disks import Sources
+from scheduler.kube.json_struct import Json
+from scheduler.model.shape import Taint, Toleration
 
 Quantities = dict[str, str]
-
-
-class Json(Struct, frozen=True, gc=False, rename="camel"):
-    pass
 
 
 class Present(Json, frozen=True):
@@ -35,6 +33,10 @@ class Metadata(Json, frozen=True):
     annotations: dict[str, str] = {}
     owner_references: tuple[Owner, ...] = ()
 
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
 
 class Object(Json, frozen=True):
     metadata: Metadata
@@ -46,6 +48,8 @@ class Requirements(Json, frozen=True):
 
 class Port(Json, frozen=True):
     host_port: int = 0
+    host_ip: str = field(name="hostIP", default="")
+    protocol: str = ""
 
 
 class Container(Json, frozen=True):
@@ -55,26 +59,14 @@ class Container(Json, frozen=True):
     ports: tuple[Port, ...] = ()
 
 
-class NodeSelector(Json, frozen=True):
-    node_selector_terms: tuple[NodeTerm, ...] | None = None
+class ClaimName(Json, frozen=True):
+    claim_name: str = ""
 
 
-class NodeAffinity(Json, frozen=True):
-    required_during_scheduling_ignored_during_execution: NodeSelector | None = None
-
-
-class PodAffinity(Json, frozen=True):
-    required_during_scheduling_ignored_during_execution: tuple[Present, ...] = ()
-
-
-class Affinity(Json, frozen=True):
-    node_affinity: NodeAffinity = NodeAffinity()
-    pod_affinity: PodAffinity = PodAffinity()
-    pod_anti_affinity: PodAffinity = PodAffinity()
-
-
-class Spread(Json, frozen=True):
-    when_unsatisfiable: str
+class PodVolume(Sources, frozen=True):
+    name: str = ""
+    persistent_volume_claim: ClaimName | None = None
+    ephemeral: Present | None = None
 
 
 class PodSpec(Json, frozen=True):
@@ -88,11 +80,11 @@ class PodSpec(Json, frozen=True):
     priority: int | None = None
     priority_class_name: str = ""
     node_selector: dict[str, str] = {}
-    affinity: Affinity = Affinity()
     tolerations: tuple[Toleration, ...] = ()
-    topology_spread_constraints: tuple[Spread, ...] = ()
-    # Each has a name and one more key, which is its kind.
-    volumes: tuple[dict[str, str | Present], ...] = ()
+    # These two stay text, which is the key to their cached reading.
+    affinity: Raw = Raw()
+    topology_spread_constraints: Raw = Raw()
+    volumes: tuple[PodVolume, ...] = ()
     resource_claims: tuple[Present, ...] = ()
     scheduling_gates: tuple[Present, ...] = ()
 

@@ -23,6 +23,7 @@ def translate_node(node: NodeJson) -> Node:
         {intern(key): intern(value) for key, value in node.metadata.labels.items()},
         tuple(taint for taint in node.spec.taints if taint.effect != "PreferNoSchedule"),
         node.spec.unschedulable,
+        tuple(taint for taint in node.spec.taints if taint.effect == "PreferNoSchedule"),
     )
 
 
@@ -36,8 +37,10 @@ def translate_namespace(namespace: Object) -> Namespace:
     try:
         quota = _quota(annotations)
     except ValueError as error:
-        return Namespace(name, None, parent_queue, problem=str(error))
-    return Namespace(name, None if quota == Quota() else quota, parent_queue)
+        return Namespace(name, None, parent_queue, str(error), namespace.metadata.labels)
+    return Namespace(
+        name, None if quota == Quota() else quota, parent_queue, "", namespace.metadata.labels
+    )
 
 
 def _quota(annotations: Mapping[str, str]) -> Quota:

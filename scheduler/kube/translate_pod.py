@@ -1,20 +1,18 @@
 """From a pod's JSON to the engine's `Pod`."""
 
 from collections.abc import Container
-from functools import lru_cache
 
 from scheduler.kube import keys
 from scheduler.kube.identities import read_identity, read_record, service_account
+from scheduler.kube.pod_rules import PodRules, shared
 from scheduler.kube.pod_size import pod_request
 from scheduler.kube.schema import Metadata, PodJson, PodSpec
-from scheduler.kube.unsupported import unsupported_fields
 from scheduler.model.objects import Claim, Pod
 from scheduler.model.refusal import Refusal, Why
-from scheduler.model.shape import Constraints, Request, Shape
+from scheduler.model.shape import Shape
 
 # Annotations may be far longer than labels, and these go into the Binding and into messages.
 MAX_NAME_LENGTH = 2048
-_UNCONSTRAINED = Constraints()
 
 
 def translate_pod(pod: PodJson, scheduler_names: Container[str]) -> Pod | None:
@@ -25,36 +23,27 @@ def translate_pod(pod: PodJson, scheduler_names: Container[str]) -> Pod | None:
         return None
     if not node and (not is_ours or meta.deletion_timestamp or spec.scheduling_gates):
         return None
-    shape = _shape(pod_request(pod), _UNCONSTRAINED if node else _constraints(spec))
-    if not is_ours:
-        return Pod(meta.uid, meta.namespace, meta.name, shape, node)
+    rules = PodRules(pod)
+    if node:
+        shape, preferences = Shape(pod_request(pod)), None
+    else:
+        needs, preferences = rules.needs_and_preferences()
+        shape = Shape(pod_request(pod), rules.constraints(), needs)
     return Pod(
         meta.uid,
         meta.namespace,
         meta.name,
-        shape,
+        shared(shape),
         node,
-        claim=_claim(meta, spec),
-        record=read_record(meta.annotations) if node else None,
+        claim=_claim(meta, spec) if is_ours else None,
+        record=read_record(meta.annotations) if node and is_ours else None,
         created=int(meta.creation_timestamp.timestamp()) if meta.creation_timestamp else 0,
         priority=spec.priority,
         priority_class=spec.priority_class_name,
         labels=meta.labels,
-    )
-
-
-@lru_cache(maxsize=4096)
-def _shape(request: Request, constraints: Constraints) -> Shape:
-    """Equal pods share one object, which saves memory and makes comparing them instant."""
-    return Shape(request, constraints)
-
-
-def _constraints(spec: PodSpec) -> Constraints:
-    required = spec.affinity.node_affinity.required_during_scheduling_ignored_during_execution
-    return Constraints(
-        tuple(sorted(spec.node_selector.items())),
-        None if required is None else required.node_selector_terms or (),
-        spec.tolerations,
+        terminating=meta.deletion_timestamp is not None,
+        preferences=preferences,
+        presence=rules.presence(),
     )
 
 
@@ -62,8 +51,9 @@ def _claim(meta: Metadata, spec: PodSpec) -> Claim:
     app = _first_value(meta, keys.APP_ID, keys.OTHER_APP_ID_LABELS)
     queue = _first_value(meta, keys.QUEUE, keys.OTHER_QUEUE_LABELS)
     stamp, obstacle = None, None
-    if fields := ", ".join(dict.fromkeys(unsupported_fields(spec))):
-        obstacle = Refusal(Why.UNSUPPORTED, f"Fairlead does not support {fields}.")
+    if spec.resource_claims:
+        text = "Fairlead does not support dynamic resource allocation (spec.resourceClaims)."
+        obstacle = Refusal(Why.UNSUPPORTED, text)
     for key, value in ((keys.APP_ID, app), (keys.QUEUE, queue)):
         if len(value) > MAX_NAME_LENGTH:
             text = f"Annotation {key} is longer than {MAX_NAME_LENGTH:,} characters."

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from scheduler.model.objects import Namespace, Node, Pod, PriorityClass
+from scheduler.model.storage import StorageObject
 
 
 class Event(Struct, frozen=True, gc=False):
@@ -43,6 +44,13 @@ class PriorityClassGone(Event, frozen=True):
     name: str
 
 
+class StorageChanged(Event, frozen=True):
+    kind: type[StorageObject]
+    name: str
+    # None if it is gone.
+    value: StorageObject | None
+
+
 class ViewChanged(Event, frozen=True):
     """Whether every list is complete. Nothing is placed on a partial view."""
 
@@ -54,7 +62,10 @@ class LeadershipChanged(Event, frozen=True):
 
 
 class BindAnswered(Event, frozen=True):
-    """The pod is bound or gone. Its room stays charged until the watch says which."""
+    """The pod is bound or gone, and its room stays charged until the watch says which.
+
+    After a `Bind` with volumes, it means only that the choices for its claims are written.
+    """
 
     uid: str
 

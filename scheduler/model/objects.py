@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from scheduler.model.refusal import Refusal
 from scheduler.model.resources import Resources
-from scheduler.model.shape import Shape, Taint
+from scheduler.model.shape import Preferences, Presence, Shape, Taint
 
 
 class Identity(Struct, frozen=True, gc=False, cache_hash=True):
@@ -50,6 +50,9 @@ class Pod(Struct, frozen=True, gc=False):
     priority: int | None = None
     priority_class: str = ""
     labels: Mapping[str, str] = {}
+    terminating: bool = False
+    preferences: Preferences | None = None
+    presence: Presence | None = None
 
 
 class Node(Struct, frozen=True, gc=False):
@@ -59,6 +62,8 @@ class Node(Struct, frozen=True, gc=False):
     # Only those that bar pods: NoSchedule and NoExecute.
     taints: tuple[Taint, ...] = ()
     cordoned: bool = False
+    # PreferNoSchedule.
+    soft_taints: tuple[Taint, ...] = ()
 
 
 class Quota(Struct, frozen=True, gc=False):
@@ -73,6 +78,7 @@ class Namespace(Struct, frozen=True, gc=False):
     parent_queue: str = ""
     # Why the quota annotations could not be read.
     problem: str = ""
+    labels: Mapping[str, str] = {}
 
 
 class PriorityClass(Struct, frozen=True, gc=False):

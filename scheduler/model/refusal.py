@@ -32,6 +32,7 @@ class Why(StrEnum):
     NO_CONFIG = "NoConfig"
     UNSUPPORTED = "Unsupported"
     INVALID = "InvalidAnnotation"
+    WAITING_FOR_VOLUMES = "WaitingForVolumes"
     BIND_REFUSED = "BindRefused"
     BIND_DELAYED = "BindDelayed"
 
@@ -121,6 +122,11 @@ def no_node(
     if readings:
         message += f"{_READING}{', and for '.join(readings)}."
     return Refusal(Why.NO_NODE, message)
+
+
+def no_node_for(total: int, obstacle: str) -> Refusal:
+    """For a cause that lies with the pod, whatever the nodes."""
+    return Refusal(Why.NO_NODE, f"0/{total}{_NODES}{obstacle}.")
 
 
 @lru_cache(maxsize=1024)

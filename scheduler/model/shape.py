@@ -2,8 +2,14 @@
 
 from msgspec import Struct
 
+from scheduler.model.labels import NodeTerm, PodSelector
+
 # Positive amounts only, sorted by name. Pairs are hashable and faster to walk than a mapping.
 Request = tuple[tuple[str, int], ...]
+# Something that pods on one node cannot share, such as a host port.
+Token = tuple[str | int, ...]
+# A CSI driver, and its handle for one volume.
+Disk = tuple[str, str]
 
 
 class Taint(Struct, frozen=True, gc=False):
@@ -26,24 +32,82 @@ class Toleration(Struct, frozen=True, gc=False):
         )
 
 
-class Requirement(Struct, frozen=True, gc=False):
-    key: str
-    operator: str
-    values: tuple[str, ...] = ()
-
-
-class NodeTerm(Struct, frozen=True, gc=False, rename="camel"):
-    match_expressions: tuple[Requirement, ...] = ()
-    match_fields: tuple[Requirement, ...] = ()
-
-
 class Constraints(Struct, frozen=True, gc=False, cache_hash=True):
+    """The rules that depend on a node's spec alone."""
+
     node_selector: tuple[tuple[str, str], ...] = ()
     # None admits every node; no terms admit none.
     node_terms: tuple[NodeTerm, ...] | None = None
     tolerations: tuple[Toleration, ...] = ()
 
 
+class Stance(Struct, frozen=True, gc=False, cache_hash=True):
+    """How a pod regards the selected pods within one domain of a node label."""
+
+    selector: PodSelector
+    key: str
+    # Positive attracts and negative repels. None forbids.
+    weight: int | None = None
+
+
+class Affinity(Struct, frozen=True, gc=False):
+    """All required affinity terms at once, since a pod counts only if it matches them all."""
+
+    selector: PodSelector
+    keys: tuple[str, ...]
+    matches_own_labels: bool = False
+
+
+class Spread(Struct, frozen=True, gc=False):
+    selector: PodSelector
+    key: str
+    max_skew: int
+    min_domains: int = 1
+    honours_affinity: bool = True
+    honours_taints: bool = False
+    matches_own_labels: bool = False
+
+
+class Mount(Struct, frozen=True, gc=False):
+    # namespace/name
+    claim: str
+    # For a generic ephemeral volume, the UID of the pod that must own the claim.
+    owner: str = ""
+
+
+class Needs(Struct, frozen=True, gc=False, cache_hash=True):
+    """The rules that depend on other pods or on storage."""
+
+    namespace: str
+    ports: tuple[Token, ...] = ()
+    exclusive_disks: tuple[Token, ...] = ()
+    disks: tuple[Disk, ...] = ()
+    mounts: tuple[Mount, ...] = ()
+    spreads: tuple[Spread, ...] = ()
+    affinity: Affinity | None = None
+    anti_affinity: tuple[Stance, ...] = ()
+    # Other pods' anti-affinity that selects this one. The engine fills it in.
+    barred_by: frozenset[Stance] = frozenset()
+
+
 class Shape(Struct, frozen=True, gc=False, cache_hash=True):
     request: Request
     constraints: Constraints = Constraints()
+    needs: Needs | None = None
+
+
+class Preferences(Struct, frozen=True, gc=False, cache_hash=True):
+    """They rank nodes and bar none, so they are no part of the shape."""
+
+    node_terms: tuple[tuple[int, NodeTerm], ...] = ()
+    stances: tuple[Stance, ...] = ()
+    spreads: tuple[Spread, ...] = ()
+
+
+class Presence(Struct, frozen=True, gc=False, cache_hash=True):
+    """What a placed pod means for others, beyond its size and its labels."""
+
+    stances: tuple[Stance, ...] = ()
+    tokens: tuple[Token, ...] = ()
+    disks: tuple[Disk, ...] = ()
+    claims: tuple[str, ...] = ()

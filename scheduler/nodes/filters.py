@@ -1,38 +1,38 @@
 """The rules that depend on a node's spec alone, each as a mask over all nodes."""
 
 import re
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
-from typing import Generic, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
+from scheduler.model.labels import NodeTerm, Requirement
 from scheduler.model.objects import Node
-from scheduler.model.shape import Constraints, NodeTerm, Requirement, Taint
-from scheduler.nodes.columns import Mask
-
-V = TypeVar("V", bound=Hashable)
+from scheduler.model.shape import Constraints, Taint, Toleration
+from scheduler.nodes.columns import Column, Mask
 
 _CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 _INTEGER = re.compile(r"[+-]?[0-9]+")
 
 
-class _Attribute(Generic[V]):
+class _Attribute:
     """One attribute of every node, coded so that a test runs once per distinct value."""
 
-    def __init__(self, values: Sequence[V]) -> None:
-        self.codes = {value: code for code, value in enumerate(dict.fromkeys(values))}
-        self._column = np.array([self.codes[value] for value in values], dtype=np.int32)
+    def __init__(self, values: Sequence[str | None]) -> None:
+        # Code 0 is for the nodes that lack it.
+        self.codes = {value: code for code, value in enumerate(dict.fromkeys([None, *values]))}
+        self.column = np.array([self.codes[value] for value in values], dtype=np.intp)
 
-    def among(self, values: Sequence[V]) -> Mask:
+    def among(self, values: Sequence[str | None]) -> Mask:
         codes = [self.codes[value] for value in values if value in self.codes]
         if len(codes) == 1:
-            return np.equal(self._column, codes[0])
+            return np.equal(self.column, codes[0])
         chosen = np.zeros(len(self.codes), dtype=np.bool_)
         chosen[codes] = True
-        return chosen.take(self._column)
+        return chosen.take(self.column)
 
-    def where(self, test: Callable[[V], bool]) -> Mask:
+    def where(self, test: Callable[[str | None], bool]) -> Mask:
         return self.among([value for value in self.codes if test(value)])
 
 
@@ -44,20 +44,57 @@ class Filters:
         self._nodes = [node or absent for node in nodes]
         self._live = live
         self.eligible = lru_cache(maxsize=1024)(self._eligible)
+        self.selected = lru_cache(maxsize=1024)(self._selected)
+        self.preferred = lru_cache(maxsize=64)(self._preferred)
+        self.soft_taints = lru_cache(maxsize=64)(self._count_soft_taints)
         self._label = lru_cache(maxsize=128)(self._read_label)
         self._tainted = lru_cache(maxsize=128)(self._any_taint)
 
     def failures(self, constraints: Constraints) -> Iterator[tuple[str, Mask]]:
         """Each rule's words and the nodes that it bars, in kube-scheduler's order."""
-        tolerations = constraints.tolerations
-        if not any(toleration.covers(_CORDON) for toleration in tolerations):
+        if not any(toleration.covers(_CORDON) for toleration in constraints.tolerations):
             yield "node(s) were unschedulable", self._cordoned
+        for key, barred in self.untolerated(constraints):
+            yield f"node(s) had untolerated taint {{{key}}}", barred
+        if constraints.node_selector or constraints.node_terms is not None:
+            yield "node(s) didn't match Pod's node affinity/selector", ~self._selected(constraints)
+
+    def untolerated(self, constraints: Constraints) -> Iterator[tuple[str, Mask]]:
+        """By the key of the taint."""
+        tolerations = constraints.tolerations
         for key, taints in self._taints.items():
             barring = tuple(t for t in taints if not any(tol.covers(t) for tol in tolerations))
             if barring:
-                yield f"node(s) had untolerated taint {{{key}}}", self._tainted(barring)
-        if constraints.node_selector or constraints.node_terms is not None:
-            yield "node(s) didn't match Pod's node affinity/selector", ~self._selected(constraints)
+                yield key, self._tainted(barring)
+
+    def codes(self, key: str | None) -> NDArray[np.intp]:
+        """Equal for nodes with the same value of this label, or with no key, the same name."""
+        return (self._names if key is None else self._label(key)).column
+
+    @property
+    def has_soft_taints(self) -> bool:
+        return bool(self._soft_taints)
+
+    @cached_property
+    def _soft_taints(self) -> dict[Taint, list[int]]:
+        rows: dict[Taint, list[int]] = {}
+        for row, node in enumerate(self._nodes):
+            for taint in node.soft_taints:
+                rows.setdefault(taint, []).append(row)
+        return rows
+
+    def _count_soft_taints(self, tolerations: tuple[Toleration, ...]) -> Column:
+        counts = np.zeros(len(self._nodes), dtype=np.int64)
+        for taint, rows in self._soft_taints.items():
+            if not any(toleration.covers(taint) for toleration in tolerations):
+                counts[rows] += 1
+        return counts
+
+    def _preferred(self, terms: tuple[tuple[int, NodeTerm], ...]) -> Column:
+        total = np.zeros(len(self._nodes), dtype=np.int64)
+        for weight, term in terms:
+            total += weight * self._matches_term(term)
+        return total
 
     def _eligible(self, constraints: Constraints) -> Mask:
         mask = self._live.copy()
@@ -84,10 +121,10 @@ class Filters:
         return mask
 
     @cached_property
-    def _names(self) -> _Attribute[str | None]:
-        return _Attribute([node.name for node in self._nodes])
+    def _names(self) -> _Attribute:
+        return _Attribute([node.name or None for node in self._nodes])
 
-    def _read_label(self, key: str) -> _Attribute[str | None]:
+    def _read_label(self, key: str) -> _Attribute:
         return _Attribute([node.labels.get(key) for node in self._nodes])
 
     def _selected(self, constraints: Constraints) -> Mask:
@@ -111,7 +148,7 @@ class Filters:
         return mask
 
 
-def _meets(attribute: _Attribute[str | None], requirement: Requirement) -> Mask:
+def _meets(attribute: _Attribute, requirement: Requirement) -> Mask:
     match requirement.operator, [_integer(value) for value in requirement.values[:2]]:
         case "In", _:
             return attribute.among(requirement.values)

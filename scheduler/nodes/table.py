@@ -2,16 +2,18 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scheduler.model.account import Account, Holder
 from scheduler.model.objects import Node
-from scheduler.model.refusal import Refusal, lack_of, no_node
+from scheduler.model.refusal import Refusal, lack_of, no_node, no_node_for
 from scheduler.model.resources import CPU, MAX_AMOUNT, MEMORY, PODS
 from scheduler.model.shape import Shape
 from scheduler.nodes.columns import Column, Columns, Mask
+from scheduler.nodes.failure import Failure
 from scheduler.nodes.filters import Filters
 
 # A node's place in the order is one integer: its score, then its rank by name.
@@ -50,6 +52,15 @@ class NodeTable:
 
     def __len__(self) -> int:
         return len(self._free.rows)
+
+    @property
+    def size(self) -> int:
+        """The length of every mask and column."""
+        return len(self._free.items)
+
+    def row_of(self, name: str) -> int | None:
+        host = self.hosts.get(name)
+        return host.row if host and host.node else None
 
     def host(self, name: str) -> Host:
         if name not in self.hosts:
@@ -109,7 +120,7 @@ class NodeTable:
         self._order[row] = self._score(host) + (self._order.item(row) & _RANK_MASK)
 
     def find(self, shape: Shape) -> Host | None:
-        """The first node in order that passes every filter and has room."""
+        """The first node in order whose spec suits the shape and that has room for it."""
         order = self._order
         eligible = self.filters().eligible(shape.constraints)
         # The first node of all is nearly always the answer when nodes are filled evenly.
@@ -122,25 +133,41 @@ class NodeTable:
                     break
             else:
                 return host
-        rows = self._with_room(shape, eligible).nonzero()[0]
-        return self._free.items[rows[order.take(rows).argmin()]] if len(rows) else None
+        return self.first_of(self.with_room(shape, eligible).nonzero()[0])
 
-    def explain(self, shape: Shape) -> Refusal:
+    def first_of(self, rows: NDArray[np.intp]) -> Host | None:
+        return self._free.items[rows[self._order.take(rows).argmin()]] if len(rows) else None
+
+    def explain(
+        self, shape: Shape, before_room: Sequence[Failure], after_room: Sequence[Failure]
+    ) -> Refusal:
         """Count the nodes by the first rule that bars the shape from them."""
         causes: Counter[str] = Counter()
         left = self._free.live.copy()
+
+        def count(words: str, barred: Mask | None) -> None:
+            assert barred is not None
+            if nodes := int(np.count_nonzero(left & barred)):
+                listed = words in causes or len(causes) < _MAX_CAUSES
+                causes[words if listed else "node(s) had other obstacles"] += nodes
+                left[barred] = False
+
+        for failure in after_room:
+            if failure.barred is None:
+                return no_node_for(len(self), failure.words)
         for words, barred in self.filters().failures(shape.constraints):
-            if count := int(np.count_nonzero(left & barred)):
-                causes[words if len(causes) < _MAX_CAUSES else "node(s) had other obstacles"] += (
-                    count
-                )
-                left &= ~barred
+            count(words, barred)
+        for failure in before_room:
+            count(failure.words, failure.barred)
         short = []
         for name, amount in shape.request if left.any() else ():
             free = self._free_of(name)[left]
-            if count := int(np.count_nonzero(free < amount)):
-                causes[lack_of(name)] = count
+            if nodes := int(np.count_nonzero(free < amount)):
+                causes[lack_of(name)] = nodes
                 short.append((name, amount, int(free.max())))
+        left = self.with_room(shape, left) if after_room else left
+        for failure in after_room:
+            count(failure.words, failure.barred)
         return no_node(len(self), causes, short)
 
     def filters(self) -> Filters:
@@ -160,7 +187,7 @@ class NodeTable:
         column = self._free.amounts.get(name)
         return column if column is not None else np.zeros(len(self._free.items), dtype=np.int64)
 
-    def _with_room(self, shape: Shape, mask: Mask) -> Mask:
+    def with_room(self, shape: Shape, mask: Mask) -> Mask:
         for name, amount in shape.request:
             mask = mask & (self._free_of(name) >= amount)
         return mask

@@ -3,10 +3,15 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 
+import numpy as np
+from numpy.typing import NDArray
+
 from scheduler.model.resources import MAX_AMOUNT
 from scheduler.model.shape import Constraints, Shape
+from scheduler.model.subscriptions import Subscriptions
 from scheduler.nodes.columns import Columns
-from scheduler.nodes.table import Host, NodeTable
+from scheduler.nodes.fit import Fit
+from scheduler.nodes.table import Host
 
 # Pods may name any resource, and each name would cost a column and a scan.
 _MAX_COLUMNS = 16
@@ -16,8 +21,12 @@ _Mark = tuple[str, str]
 
 
 class WaitingShapes:
-    def __init__(self, table: NodeTable) -> None:
-        self._table = table
+    def __init__(self, fit: Fit, subscriptions: Subscriptions[Shape]) -> None:
+        self._fit = fit
+        self._table = fit.table
+        self._subscriptions = subscriptions
+        # For shapes with needs: the nodes that lack only room, as packed bits.
+        self._prospects: dict[Shape, NDArray[np.uint8]] = {}
         self._asked: Columns[Shape] = Columns()
         self._askers: Counter[str] = Counter()
         # Shapes that every node's spec bars, so that no amount of room helps them.
@@ -26,11 +35,17 @@ class WaitingShapes:
         self._pinned: dict[_Mark, dict[Shape, None]] = {}
 
     def add(self, shape: Shape) -> None:
-        if marks := _marks(shape.constraints):
+        if shape.needs:
+            prospects, wake_on = self._fit.prospects(shape)
+            self._subscriptions.add(shape, wake_on)
+            if not prospects.any():
+                return
+            self._prospects[shape] = np.packbits(prospects)
+        elif marks := _marks(shape.constraints):
             for mark in marks:
                 self._pinned.setdefault(mark, {})[shape] = None
             return
-        if not self._table.filters().eligible(shape.constraints).any():
+        elif not self._table.filters().eligible(shape.constraints).any():
             self._barred[shape] = None
             return
         row, amounts = self._asked.add(shape), self._asked.amounts
@@ -40,7 +55,9 @@ class WaitingShapes:
                 self._asked.column(name)[row] = min(amount, MAX_AMOUNT)
 
     def discard(self, shape: Shape) -> None:
-        for mark in _marks(shape.constraints):
+        self._subscriptions.discard(shape)
+        self._prospects.pop(shape, None)
+        for mark in () if shape.needs else _marks(shape.constraints):
             del self._pinned[mark][shape]
             if not self._pinned[mark]:
                 del self._pinned[mark]
@@ -67,6 +84,12 @@ class WaitingShapes:
         admitted: dict[Constraints, bool] = {}
         for shape in (*shapes, *self._pinned_to(hosts, rows)):
             assert shape is not None
+            if shape.needs:
+                # Once a node has changed, the shape is woken anyway, and its rows are out of date.
+                bits = self._prospects[shape]
+                if shape not in self._subscriptions.woken and np.unpackbits(bits).take(rows).any():
+                    yield shape
+                continue
             if shape.constraints not in admitted:
                 eligible = self._table.filters().eligible(shape.constraints)
                 admitted[shape.constraints] = bool(eligible.take(rows).any())

@@ -19,6 +19,7 @@ from itertools import count
 
 from scheduler.model.account import Account, Holder
 from scheduler.model.heap import Heap
+from scheduler.model.labels import PodSelector
 from scheduler.model.objects import Claim, Identity, Pod, Record
 from scheduler.model.refusal import Refusal
 from scheduler.model.shape import Shape
@@ -104,7 +105,17 @@ class Member:
 class Ask:
     """One of our pods, from its arrival until it ends."""
 
-    __slots__ = ("claim", "cohort", "member", "pod", "priority", "refused_binds", "serial", "shown")
+    __slots__ = (
+        "claim",
+        "cohort",
+        "member",
+        "pod",
+        "priority",
+        "refused_binds",
+        "selectors",
+        "serial",
+        "shown",
+    )
 
     def __init__(self, pod: Pod, claim: Claim) -> None:
         self.pod = pod
@@ -116,6 +127,8 @@ class Ask:
         self.cohort: Cohort | None = None
         self.shown: Refusal | None = None
         self.refused_binds = 0
+        # Those that it keeps counted. They outlast its wait, for the next pod of its kind.
+        self.selectors: tuple[PodSelector, ...] = ()
 
 
 class Cohort(Contender):

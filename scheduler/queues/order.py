@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from scheduler.model.resources import Resources
+from scheduler.model.shape import Shape
 from scheduler.queues.app import App, Ask, Cohort, Member
 from scheduler.queues.lots import Blocker, Level
 from scheduler.queues.queue import Queue
@@ -43,12 +44,12 @@ class FairOrder:
             if not (self._stale_apps or self._stale_queues):
                 return turn if isinstance(turn, Cohort) else None
 
-    def add(self, ask: Ask, member: Member) -> None:
+    def add(self, ask: Ask, member: Member, shape: Shape) -> None:
         """Put an ask in line. If its equals are parked, it joins them there."""
         pod, priority, app = ask.pod, ask.priority, member.app
-        cohort = member.cohorts.get((pod.shape, priority))
+        cohort = member.cohorts.get((shape, priority))
         if cohort is None:
-            cohort = member.cohorts[pod.shape, priority] = Cohort(member, pod.shape, priority)
+            cohort = member.cohorts[shape, priority] = Cohort(member, shape, priority)
         ask.cohort = cohort
         cohort.asks.put(ask, (pod.created, ask.serial))
         if app.priorities.add(priority) or pod.created < app.submitted:
@@ -58,7 +59,7 @@ class FairOrder:
             self._rank_cohort(cohort)
         for queue in app.queue.lineage:
             pending = queue.pending
-            for name, amount in pod.shape.request:
+            for name, amount in shape.request:
                 pending[name] += amount
         if app.queue.priorities.add(priority):
             self._pass_priority_up(app.queue)
@@ -86,6 +87,10 @@ class FairOrder:
         if app.queue.priorities.remove(priority):
             self._pass_priority_up(app.queue)
         self._stale_queues[app.queue] = None
+
+    def regroup(self, ask: Ask, cohort: Cohort, shape: Shape) -> None:
+        self.remove(ask, cohort)
+        self.add(ask, cohort.member, shape)
 
     def usage_changed(self, app: App) -> None:
         if app.queue.properties.fair_apps:

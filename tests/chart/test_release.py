@@ -62,9 +62,12 @@ def test_account_has_exactly_these_permissions(guarded):
 
     everybody = permissions("system:serviceaccount:other:other", "other")
     anywhere = permissions(ACCOUNT, "other")
-    watched = ["pods", "nodes", "namespaces", "priorityclasses"]
+    watched = ["pods", "nodes", "namespaces", "priorityclasses", "storageclasses", "csidrivers"]
+    watched += ["csinodes", "csistoragecapacities", "volumeattachments"]
+    volumes = ["persistentvolumeclaims", "persistentvolumes"]
     assert anywhere - everybody == {
         *(f"{verb} {resource}" for verb in ("list", "watch") for resource in watched),
+        *(f"{verb} {kind}" for verb in ("get", "list", "watch", "patch") for kind in volumes),
         "get pods",
         "create pods/binding",
         "patch pods/status",

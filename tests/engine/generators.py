@@ -3,8 +3,9 @@
 import json
 
 from scheduler.config.loader import load_queue_file
+from scheduler.model.labels import NodeTerm, Requirement
 from scheduler.model.objects import Namespace, Quota
-from scheduler.model.shape import Constraints, NodeTerm, Requirement, Taint, Toleration
+from scheduler.model.shape import Constraints, Taint, Toleration
 from tests.engine.sim import amounts, node, pod, shape
 
 USERS = {"ana": ("lab",), "bo": ("lab", "ops"), "cy": ("ops",), "di": ()}

@@ -3,8 +3,9 @@
 import pytest
 
 from scheduler.model import events as ev
+from scheduler.model.labels import NodeTerm, Requirement
 from scheduler.model.refusal import Why
-from scheduler.model.shape import Constraints, NodeTerm, Requirement, Taint, Toleration
+from scheduler.model.shape import Constraints, Taint, Toleration
 from tests.engine.sim import Sim, foreign, node, pod, pods, tree
 
 NODES = [

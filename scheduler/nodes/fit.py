@@ -1,0 +1,169 @@
+"""Every rule and preference together: the node for a pod, or why there is none."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from itertools import chain
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from scheduler.model.labels import PodSelector
+from scheduler.model.objects import Node, Pod
+from scheduler.model.refusal import Refusal
+from scheduler.model.shape import Needs, Shape, Stance
+from scheduler.model.storage import VolumePlan
+from scheduler.nodes.columns import Mask
+from scheduler.nodes.failure import Change, Failure
+from scheduler.nodes.neighbours import Neighbours, Occupant
+from scheduler.nodes.pod_rules import PodRules
+from scheduler.nodes.scores import Scorer
+from scheduler.nodes.storage import Storage
+from scheduler.nodes.table import Host, NodeTable
+from scheduler.nodes.topology import Tally, Topology
+from scheduler.nodes.volume_rules import NO_VOLUME, VolumeCheck
+
+Stances = Sequence[tuple[Stance, Tally]]
+
+
+class Choice(Struct, frozen=True, gc=False):
+    host: Host
+    # The claims that must be bound before the pod is.
+    volumes: tuple[VolumePlan, ...] = ()
+
+
+class Fit:
+    def __init__(
+        self,
+        table: NodeTable,
+        occupants: Mapping[str, Occupant],
+        announce: Callable[[Hashable], None],
+    ) -> None:
+        """`announce` hears of each change that a `Failure` may wait for."""
+        self.table = table
+        self._announce = announce
+        self._topology = Topology(table)
+        self.neighbours = Neighbours(occupants, self._topology, announce)
+        self.storage = Storage(table, announce)
+        self._rules = PodRules(self.neighbours, self._topology)
+        self._scorer = Scorer(table, self.neighbours, self._topology)
+
+    def put_node(self, node: Node) -> Host:
+        self._nodes_changed()
+        return self.table.put(node)
+
+    def remove_node(self, name: str) -> None:
+        self._nodes_changed()
+        self.table.remove(name)
+
+    def count(self, pod: Pod, host: Host, change: int) -> None:
+        """A pod has come to a node (1) or left it (-1)."""
+        if pod.presence or self.neighbours.selected:
+            self.neighbours.count(pod, host, change)
+        if pod.presence:
+            self.storage.attachments.count_pod(pod.presence, host.name, change)
+
+    def with_stances(self, pod: Pod, shape: Shape) -> tuple[Shape, Stances]:
+        """The shape with the anti-affinity that bars this pod, and all stances towards it.
+
+        Labels are no part of a shape, since most pods have one of their own. Pods of one shape
+        part only here, when something that runs tells them apart.
+        """
+        if not self.neighbours.stances:
+            return shape, ()
+        stances = list(self.neighbours.stances_on(pod))
+        bars = {stance for stance, _ in stances if stance.weight is None}
+        if not bars:
+            return shape, stances
+        needs = shape.needs or Needs(pod.namespace)
+        if not bars <= needs.barred_by:
+            shape = replace(shape, needs=replace(needs, barred_by=frozenset(bars)))
+        return shape, stances
+
+    def choose(self, pod: Pod, shape: Shape, stances: Stances) -> Choice | None:
+        table = self.table
+        if not (shape.needs or pod.preferences or stances):
+            host = table.find(shape)
+            if host is None or not (host.node and host.node.soft_taints):
+                return Choice(host) if host else None
+        volumes = self._volumes(shape)
+        mask = table.with_room(shape, table.filters().eligible(shape.constraints))
+        for failure in self._failures(shape, volumes):
+            if failure.barred is None:
+                return None
+            mask = mask & ~failure.barred
+        host = self._best(mask, pod, stances)
+        if host is None or volumes is None:
+            return Choice(host) if host else None
+        plans = volumes.plan(host.row)
+        if plans is None:
+            host = self._best(mask & ~volumes.unplannable(mask), pod, stances)
+            plans = volumes.plan(host.row) if host else None
+        return Choice(host, plans) if host and plans is not None else None
+
+    def prospects(self, shape: Shape) -> tuple[Mask, list[Hashable]]:
+        """The nodes that need only room, and the changes that could add to them."""
+        mask = self.table.filters().eligible(shape.constraints)
+        eligible = mask
+        wake_on: list[Hashable] = [Change.NODES]
+        for failure in self._exact_failures(shape):
+            if failure.barred is None:
+                return mask & False, list(failure.wake_on)
+            if (eligible & failure.barred).any():
+                mask = mask & ~failure.barred
+                wake_on += failure.wake_on
+        return mask, wake_on
+
+    def explain(self, shape: Shape) -> Refusal:
+        ports = list(self._rules.ports(shape.needs)) if shape.needs else []
+        return self.table.explain(shape, ports, list(self._exact_failures(shape)))
+
+    def _volumes(self, shape: Shape) -> VolumeCheck | None:
+        needs = shape.needs
+        uses_storage = needs and (needs.mounts or needs.disks)
+        return VolumeCheck(needs, self.storage, self.table) if needs and uses_storage else None
+
+    def _failures(self, shape: Shape, volumes: VolumeCheck | None) -> Iterator[Failure]:
+        """In kube-scheduler's order, which decides the cause that a node is counted under."""
+        needs, rules = shape.needs, self._rules
+        if needs is None:
+            return iter(())
+        if volumes and volumes.obstacle:
+            return iter([Failure(volumes.obstacle, None, tuple(volumes.wake_on))])
+        return chain(
+            rules.ports(needs),
+            rules.exclusive_disks(needs),
+            volumes.failures() if volumes else (),
+            rules.spread(needs, shape.constraints),
+            rules.affinity(needs),
+        )
+
+    def _exact_failures(self, shape: Shape) -> Iterator[Failure]:
+        volumes = self._volumes(shape)
+        left = self.table.filters().eligible(shape.constraints)
+        for failure in self._failures(shape, volumes):
+            yield failure
+            if failure.barred is None:
+                return
+            left = left & ~failure.barred
+        if volumes:
+            yield Failure(NO_VOLUME, volumes.unplannable(left), tuple(volumes.wake_on))
+
+    def _best(self, mask: Mask, pod: Pod, stances: Stances) -> Host | None:
+        return self.table.first_of(self._scorer.best(mask.nonzero()[0], pod, stances))
+
+    def _nodes_changed(self) -> None:
+        self._topology.nodes_changed()
+        self.storage.supply.nodes_changed()
+        self.storage.attachments.nodes_changed()
+        self._announce(Change.NODES)
+
+
+def selectors_of(pod: Pod) -> Iterator[PodSelector]:
+    """Those whose pods must be counted before this one can be placed."""
+    if needs := pod.shape.needs:
+        if needs.affinity:
+            yield needs.affinity.selector
+        yield from (stance.selector for stance in needs.anti_affinity)
+        yield from (spread.selector for spread in needs.spreads)
+    if preferences := pod.preferences:
+        yield from (stance.selector for stance in preferences.stances)
+        yield from (spread.selector for spread in preferences.spreads)

@@ -1,0 +1,129 @@
+"""Where the pods are that other pods care about. Binds in flight count like running pods."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from typing import Protocol, TypeVar
+
+from scheduler.model.labels import Labels, PodSelector, matches
+from scheduler.model.objects import Pod
+from scheduler.model.shape import Stance, Token
+from scheduler.nodes.failure import Change
+from scheduler.nodes.label_index import PodIndex, SelectorIndex
+from scheduler.nodes.table import Host
+from scheduler.nodes.topology import Tally, Topology
+
+K = TypeVar("K", bound=Hashable)
+
+_NO_LABELS: Labels = {}
+
+
+class Occupant(Protocol):
+    @property
+    def pod(self) -> Pod: ...
+    @property
+    def host(self) -> Host: ...
+
+
+class Neighbours:
+    def __init__(
+        self,
+        occupants: Mapping[str, Occupant],
+        topology: Topology,
+        announce: Callable[[Hashable], None],
+    ) -> None:
+        self._occupants = occupants
+        self._topology = topology
+        self._announce = announce
+        self.namespace_labels: dict[str, Labels] = {}
+        self._pods = PodIndex(lambda: (occupant.pod for occupant in occupants.values()))
+        # The pods that each selector matches, for as long as one of our pods has that selector.
+        self.selected: dict[PodSelector, Tally] = {}
+        self._selected_index = SelectorIndex()
+        self._users: Counter[PodSelector] = Counter()
+        # The pods that take each stance, by the stance's selector.
+        self.stances: dict[PodSelector, dict[Stance, Tally]] = {}
+        self._stance_index = SelectorIndex()
+        self.tokens: dict[Token, Tally] = {}
+
+    def retain(self, selector: PodSelector) -> None:
+        self._users[selector] += 1
+        if selector in self.selected:
+            return
+        tally = self.selected[selector] = Tally()
+        self._selected_index.add(selector)
+        for uid in self._pods.candidates(selector):
+            occupant = self._occupants[uid]
+            if self.selects(selector, occupant.pod):
+                tally.add(occupant.host, 1)
+
+    def release(self, selector: PodSelector) -> None:
+        self._users[selector] -= 1
+        if not self._users[selector]:
+            del self._users[selector]
+            self._topology.forget(self.selected.pop(selector))
+            self._selected_index.remove(selector)
+            if not self.selected:
+                self._pods.by_key.clear()
+
+    def count(self, pod: Pod, host: Host, change: int) -> None:
+        """A pod has come to a node (1) or left it (-1)."""
+        if self.selected:
+            (self._pods.add if change > 0 else self._pods.remove)(pod)
+            self._count_selected(pod, host, change)
+        if pod.presence is None:
+            return
+        for token in pod.presence.tokens:
+            self._count_in(self.tokens, token, host, change)
+        for stance in pod.presence.stances:
+            selector = stance.selector
+            if selector not in self.stances:
+                self.stances[selector] = {}
+                self._stance_index.add(selector)
+            self._count_in(self.stances[selector], stance, host, change)
+            if not self.stances[selector]:
+                del self.stances[selector]
+                self._stance_index.remove(selector)
+
+    def stances_on(self, pod: Pod) -> Iterator[tuple[Stance, Tally]]:
+        """Those that placed pods take towards this one."""
+        for selector in self._stance_index.candidates(pod):
+            if self.selects(selector, pod):
+                yield from self.stances[selector].items()
+
+    def relabel_namespace(self, name: str, labels: Labels) -> None:
+        uids = self._pods.in_namespace(name) if self.selected else ()
+        moved = [self._occupants[uid] for uid in uids]
+        for occupant in moved:
+            self._count_selected(occupant.pod, occupant.host, -1)
+        if labels:
+            self.namespace_labels[name] = labels
+        else:
+            self.namespace_labels.pop(name, None)
+        for occupant in moved:
+            self._count_selected(occupant.pod, occupant.host, 1)
+        self._announce((Change.NAMESPACE, name))
+
+    def selects(self, selector: PodSelector, pod: Pod) -> bool:
+        return (
+            not (pod.terminating and selector.skips_terminating)
+            and matches(selector.requirements, pod.labels)
+            and self.covers(selector, pod.namespace)
+        )
+
+    def covers(self, selector: PodSelector, namespace: str) -> bool:
+        return selector.covers(namespace, self.namespace_labels.get(namespace, _NO_LABELS))
+
+    def _count_selected(self, pod: Pod, host: Host, change: int) -> None:
+        for selector in self._selected_index.candidates(pod):
+            if self.selects(selector, pod):
+                self.selected[selector].add(host, change)
+                self._announce((Change.MORE if change > 0 else Change.FEWER, selector))
+
+    def _count_in(self, tallies: dict[K, Tally], key: K, host: Host, change: int) -> None:
+        if key not in tallies:
+            tallies[key] = Tally()
+        tallies[key].add(host, change)
+        if change < 0:
+            self._announce((Change.FEWER, key))
+            if not tallies[key].by_host:
+                self._topology.forget(tallies.pop(key))

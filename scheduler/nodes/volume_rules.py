@@ -1,0 +1,173 @@
+"""Where a pod's claims let it go, and how the unbound ones would get their volumes there."""
+
+from collections.abc import Hashable, Iterator
+from functools import cached_property
+
+import numpy as np
+
+from scheduler.model.labels import matches
+from scheduler.model.shape import Mount, Needs
+from scheduler.model.storage import Volume, VolumeClaim, VolumePlan
+from scheduler.nodes.columns import Mask
+from scheduler.nodes.failure import Change, Failure
+from scheduler.nodes.storage import Storage
+from scheduler.nodes.table import NodeTable
+
+NO_VOLUME = "node(s) didn't find available persistent volumes to bind"
+_IN_USE = "node(s) unavailable, since another pod uses a ReadWriteOncePod claim"
+
+
+class VolumeCheck:
+    """The claims of one pod, at one moment."""
+
+    def __init__(self, needs: Needs, storage: Storage, table: NodeTable) -> None:
+        self._needs = needs
+        self._storage = storage
+        self._table = table
+        self._bound: list[tuple[Mount, Volume]] = []
+        self._unbound: list[VolumeClaim] = []
+        self._claims: list[VolumeClaim] = []
+        self.wake_on: list[Hashable] = []
+        # Why no node will do, whatever it offers.
+        self.obstacle = next(filter(None, map(self._read, needs.mounts)), "")
+        self._unbound.sort(key=lambda claim: claim.size)
+
+    def failures(self) -> Iterator[Failure]:
+        """Where existing volumes could serve, this passes a few nodes that `plan` refuses."""
+        storage, wake_on = self._storage, tuple(self.wake_on)
+        for claim in self._claims:
+            in_use = (Change.CLAIM, claim.name) in storage.attachments.users
+            if in_use and "ReadWriteOncePod" in claim.access_modes:
+                everywhere = np.ones(self._table.size, dtype=np.bool_)
+                yield Failure(_IN_USE, everywhere, ((Change.FEWER, claim.name), *wake_on))
+        names = [claim.name for claim in self._claims]
+        for failure in storage.attachments.failures(self._needs.disks, names):
+            yield Failure(failure.words, failure.barred, failure.wake_on + wake_on)
+        for _, volume in self._bound:
+            if volume.node_terms is not None:
+                words = "node(s) didn't match PersistentVolume's node affinity"
+                yield Failure(words, ~storage.supply.reached(volume.node_terms), wake_on)
+        for claim in self._unbound:
+            allowed, has_room = self._provisioning[claim.name]
+            existing = self._may_have_volume(claim)
+            yield Failure(NO_VOLUME, ~(allowed | existing), wake_on)
+            words = "node(s) did not have enough free storage"
+            yield Failure(words, ~(has_room | existing), wake_on)
+        for mount, volume in self._bound:
+            if volume.zone_terms is not None and not mount.owner:
+                words = "node(s) had no available volume zone"
+                yield Failure(words, ~storage.supply.reached(volume.zone_terms), wake_on)
+
+    def unplannable(self, among: Mask) -> Mask:
+        """The exact rest of the verdict. It visits nodes one by one, so it is the last resort."""
+        barred = np.zeros_like(among)
+        doubtful = np.zeros_like(among)
+        for claim in self._unbound:
+            doubtful |= ~np.logical_and(*self._provisioning[claim.name])
+        for row in (among & doubtful).nonzero()[0].tolist():
+            barred[row] = self.plan(row) is None
+        return barred
+
+    def plan(self, row: int) -> tuple[VolumePlan, ...] | None:
+        """Smallest claim first, each takes the smallest volume that suits, or else a new one."""
+        plans: list[VolumePlan] = []
+        for claim in self._unbound:
+            volume = self._volume_for(claim, row, {p.volume.name for p in plans if p.volume})
+            if volume is None and not all(mask[row] for mask in self._provisioning[claim.name]):
+                return None
+            plans.append(VolumePlan(claim, volume))
+        return tuple(plans)
+
+    def _read(self, mount: Mount) -> str:
+        storage = self._storage
+        self.wake_on.append((Change.CLAIM, mount.claim))
+        claim = storage.claims.get(mount.claim)
+        title = f'persistentvolumeclaim "{mount.claim.partition("/")[2]}"'
+        if claim is None and mount.owner:
+            return f"waiting for ephemeral volume controller to create the {title}"
+        if claim is None or claim.fault:
+            return f"{title} {claim.fault if claim else 'not found'}"
+        if mount.owner not in ("", claim.controller):
+            return f"{title} was not created for this pod"
+        self._claims.append(claim)
+        if claim.is_bound:
+            self.wake_on.append((Change.VOLUME, claim.volume))
+            if claim.volume not in storage.volumes:
+                return f'persistentvolume "{claim.volume}" not found'
+            self._bound.append((mount, storage.volumes[claim.volume]))
+            return ""
+        self.wake_on.append((Change.STORAGE_CLASS, claim.storage_class))
+        storage_class = storage.classes.get(claim.storage_class)
+        if claim.volume or not (storage_class and storage_class.waits_for_consumer):
+            return f"pod has unbound immediate PersistentVolumeClaims ({title})"
+        self.wake_on += [
+            (Change.MORE, storage_class.name),
+            (Change.DRIVER, storage_class.provisioner),
+        ]
+        self._unbound.append(claim)
+        return ""
+
+    @cached_property
+    def _provisioning(self) -> dict[str, tuple[Mask, Mask]]:
+        """By claim: where a new volume is allowed, and where there is room for it."""
+        return {claim.name: self._where_to_provision(claim) for claim in self._unbound}
+
+    def _where_to_provision(self, claim: VolumeClaim) -> tuple[Mask, Mask]:
+        storage = self._storage
+        storage_class, promise = storage.classes[claim.storage_class], self._promised_volume(claim)
+        can_provision = bool(storage_class.provisioner) and promise is None
+        allowed = storage.supply.reached(storage_class.node_terms if can_provision else ())
+        if node := self._chosen_node(claim):
+            row = self._table.row_of(node)
+            allowed = allowed & (np.arange(len(allowed)) == row)
+        driver = storage.drivers.get(storage_class.provisioner)
+        if driver and driver.reports_capacity:
+            return allowed, storage.supply.largest_new_volume(storage_class.name) >= claim.size
+        return allowed, allowed
+
+    def _chosen_node(self, claim: VolumeClaim) -> str:
+        plan, node = self._storage.promised.get(claim.name, (None, ""))
+        return claim.selected_node or (node if plan and plan.volume is None else "")
+
+    def _promised_volume(self, claim: VolumeClaim) -> Volume | None:
+        promise = self._storage.promised.get(claim.name)
+        return promise[0].volume if promise else None
+
+    def _own_volume(self, claim: VolumeClaim) -> Volume | None:
+        """One that is set aside for the claim. The claim then takes no other that exists."""
+        reserved = self._storage.supply.reserved.get(claim.name, {}).values()
+        meant = (v for v in reserved if v.is_meant_for(claim) and _can_hold(v, claim))
+        return next(meant, None) or self._promised_volume(claim)
+
+    def _may_have_volume(self, claim: VolumeClaim) -> Mask:
+        supply = self._storage.supply
+        if self._chosen_node(claim):
+            return supply.reached(())
+        if own := self._own_volume(claim):
+            return supply.reached(own.node_terms)
+        free = supply.has_free_volume(claim.storage_class)
+        return supply.reached(()) if free is None else free
+
+    def _volume_for(self, claim: VolumeClaim, row: int, taken: set[str]) -> Volume | None:
+        supply = self._storage.supply
+        if self._chosen_node(claim):
+            return None
+        if own := self._own_volume(claim):
+            return own if supply.reached(own.node_terms)[row] else None
+        suitable = (
+            volume
+            for volume in supply.free_volumes(claim.storage_class, row)
+            if _can_hold(volume, claim)
+            and volume.name not in taken
+            and claim.access_modes <= volume.access_modes
+            and matches(claim.selector, volume.labels)
+        )
+        return min(suitable, key=lambda volume: (volume.size, volume.name), default=None)
+
+
+def _can_hold(volume: Volume, claim: VolumeClaim) -> bool:
+    return (
+        volume.size >= claim.size
+        and volume.flavour == claim.flavour
+        and volume.storage_class == claim.storage_class
+    )
