@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from benchmarks import workloads
+from benchmarks import rule_workloads, workloads
 from benchmarks.contenders import BARE_LOOP, CONTENDERS, FAIRLEAD, KUBE_SCHEDULER, Contender
 
 
@@ -24,7 +24,8 @@ class Case:
     contenders: tuple[Contender, ...] = (KUBE_SCHEDULER, FAIRLEAD)
 
 
-# The bare loop's rate follows the weight of a pod, so it runs once for each weight.
+# The bare loop's rate follows the weight of a pod, so it runs once for each weight,
+# and where a target names it.
 CASES = (
     Case("backlog", workloads.minimal, 5_000, 10_000, contenders=CONTENDERS),
     Case("unalike", workloads.unalike, 5_000, 10_000),
@@ -32,10 +33,31 @@ CASES = (
     Case("realistic", workloads.realistic, 5_000, 10_000, contenders=CONTENDERS),
     Case("steady", workloads.minimal, 5_000, 2_000, Arrival.STEADY),
     Case("idle", workloads.minimal, 5_000, 400, Arrival.ONE_AT_A_TIME),
+    Case("zone-spread", rule_workloads.zone_spread, 5_000, 5_000, contenders=CONTENDERS),
+    Case("anti-affinity", rule_workloads.anti_affinity, 5_000, 5_000, contenders=CONTENDERS),
+    Case("pod-affinity", rule_workloads.pod_affinity, 5_000, 5_000),
+    Case("preferences", rule_workloads.preferences, 5_000, 5_000),
+    Case("bound-volumes", rule_workloads.bound_volumes, 5_000, 5_000),
 )
 
-ENGINE = "engine"
-ENGINE_PODS = {"engine-100k": 100_000, "engine-1m": 1_000_000}
+
+@dataclass(frozen=True)
+class EngineTrial:
+    case: str
+    name: str
+    module: str
+    # The module's options that follow the scale.
+    sizes: dict[str, int]
+
+
+ENGINE, CROWDED = "engine", "crowded"
+_NEW_PODS = {"nodes": 5_000, "pods": 10_000}
+ENGINE_TRIALS = (
+    EngineTrial(ENGINE, "engine-100k", "benchmarks.engine", {"pods": 100_000}),
+    EngineTrial(ENGINE, "engine-1m", "benchmarks.engine", {"pods": 1_000_000}),
+    EngineTrial(CROWDED, "empty", "benchmarks.crowded_engine", _NEW_PODS | {"running": 0}),
+    EngineTrial(CROWDED, "crowded", "benchmarks.crowded_engine", _NEW_PODS | {"running": 100_000}),
+)
 
 
 @dataclass(frozen=True)
@@ -69,8 +91,16 @@ COMPARISONS = (
     Comparison("steady", "p99_ms", _KUBE),
     Comparison("idle", "p50_ms", _KUBE, at_most=1),
     Comparison("idle", "p99_ms", _KUBE, at_most=1),
+    Comparison("zone-spread", "binds_per_second", _KUBE, at_least=5),
+    Comparison("zone-spread", "binds_per_second", _BARE, at_least=0.7),
+    Comparison("anti-affinity", "binds_per_second", _KUBE, at_least=5),
+    Comparison("anti-affinity", "binds_per_second", _BARE, at_least=0.7),
+    Comparison("pod-affinity", "binds_per_second", _KUBE, at_least=3),
+    Comparison("preferences", "binds_per_second", _KUBE, at_least=3),
+    Comparison("bound-volumes", "binds_per_second", _KUBE, at_least=3),
     Comparison(ENGINE, "placements_per_second", None, at_least=20_000, subject="engine-100k"),
     Comparison(ENGINE, "placements_per_second", "engine-100k", at_least=0.5, subject="engine-1m"),
     Comparison(ENGINE, "end_to_end_per_second", None, subject="engine-100k"),
     Comparison(ENGINE, "end_to_end_per_second", "engine-100k", subject="engine-1m"),
+    Comparison(CROWDED, "end_to_end_per_second", "empty", at_least=0.5, subject="crowded"),
 )

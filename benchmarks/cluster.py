@@ -15,6 +15,12 @@ from scheduler.sandbox.control_plane import ControlPlane
 NAMESPACE = "fairlead"
 NODES = "/api/v1/nodes"
 PODS = "/api/v1/namespaces/default/pods"
+STORAGE = {
+    "storageclasses": "/apis/storage.k8s.io/v1/storageclasses",
+    "csinodes": "/apis/storage.k8s.io/v1/csinodes",
+    "persistentvolumes": "/api/v1/persistentvolumes",
+    "persistentvolumeclaims": "/api/v1/namespaces/default/persistentvolumeclaims",
+}
 
 
 @dataclass(frozen=True)
@@ -34,12 +40,15 @@ def save_cluster(workload: Workload, state: Path, *, with_pods: bool) -> SavedCl
             objects.config_map("fairlead-configs", NAMESPACE, queues),
         )
         plane.api.create_many(NODES, workload.nodes)
+        for plural, bodies in workload.storage.items():
+            plane.api.create_many(STORAGE[plural], bodies)
         pods = plane.api.create_many(PODS, workload.pods if with_pods else [])
         plane.stop_and_save(state)
     return SavedCluster(state, workload, _place_in_turn(workload.nodes, pods))
 
 
 def _place_in_turn(nodes: list[Json], pods: list[Json]) -> list[tuple[str, str, str]]:
+    """Neighbouring nodes differ in zone, so one lap also spreads each app and keeps it apart."""
     ring = cycle([(node, node_room(node)) for node in nodes])
     placement = []
     for pod in pods:

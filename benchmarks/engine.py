@@ -54,6 +54,15 @@ def workload(pods: int, app_size: int) -> Iterator[Pod]:
             yield Pod(name, "default", name, shape, claim=claim, created=index // 1000, priority=0)
 
 
+def place_all(engine: Engine, arrivals: list[ev.Event]) -> list[Bind]:
+    placed: list[Bind] = []
+    events = [*arrivals, ev.LeadershipChanged(True)]
+    while binds := [effect for effect in engine.step(events, now=0) if isinstance(effect, Bind)]:
+        placed += binds
+        events = [ev.BindAnswered(bind.pod.uid) for bind in binds]
+    return placed
+
+
 def measure(pods: int, nodes: int, app_size: int, node_order: str) -> dict[str, float]:
     # Nodes grow with the workload, so that it fills about three quarters of their cpu.
     each = -(-pods // nodes)
@@ -73,11 +82,7 @@ def measure(pods: int, nodes: int, app_size: int, node_order: str) -> dict[str, 
     started = time.perf_counter()
     engine.step(arrivals, now=0)
     admitted = time.perf_counter()
-    placed: list[Bind] = []
-    events: list[ev.Event] = [ev.LeadershipChanged(True)]
-    while binds := [effect for effect in engine.step(events, now=0) if isinstance(effect, Bind)]:
-        placed += binds
-        events = [ev.BindAnswered(bind.pod.uid) for bind in binds]
+    placed = place_all(engine, [])
     decided = time.perf_counter()
 
     bound = [ev.PodSeen(replace(bind.pod, node=bind.node, record=bind.record)) for bind in placed]

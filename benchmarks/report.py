@@ -3,9 +3,6 @@
 import statistics
 from dataclasses import dataclass
 
-from rich import box
-from rich.table import Table
-
 from benchmarks.cases import COMPARISONS, Comparison
 from benchmarks.trial import Run
 
@@ -63,31 +60,37 @@ def _median(runs: list[Run], figure: str) -> float | None:
     return statistics.median(values) if values else None
 
 
-def verdict_table(verdicts: list[Verdict]) -> Table:
-    table = Table("case", "figure", "target", "result", "against", "ratio", "met", box=box.MARKDOWN)
-    for verdict in verdicts:
-        comparison = verdict.comparison
-        table.add_row(
-            comparison.subject
-            if comparison.subject.startswith(comparison.case)
-            else comparison.case,
-            HEADINGS[comparison.figure],
-            _target(comparison),
-            _number(verdict.result),
-            f"{comparison.rival} {_number(verdict.rival_result)}" if comparison.rival else "",
-            "" if verdict.ratio is None else f"{verdict.ratio:.2f}x",
-            {True: "yes", False: "NO", None: ""}[verdict.met],
-        )
-    return table
+def verdict_table(verdicts: list[Verdict]) -> str:
+    headings = ["case", "figure", "target", "result", "against", "ratio", "met"]
+    return _markdown(headings, [_verdict_row(verdict) for verdict in verdicts])
 
 
-def run_table(runs: list[Run]) -> Table:
+def _verdict_row(verdict: Verdict) -> list[str]:
+    comparison = verdict.comparison
+    return [
+        comparison.subject if comparison.subject.startswith(comparison.case) else comparison.case,
+        HEADINGS[comparison.figure],
+        _target(comparison),
+        _number(verdict.result),
+        f"{comparison.rival} {_number(verdict.rival_result)}" if comparison.rival else "",
+        "" if verdict.ratio is None else f"{verdict.ratio:.2f}x",
+        {True: "yes", False: "NO", None: ""}[verdict.met],
+    ]
+
+
+def run_table(runs: list[Run]) -> str:
     figures = [name for name in HEADINGS if any(name in run.figures for run in runs)]
-    table = Table("case", "contender", *map(HEADINGS.get, figures), "check", box=box.MARKDOWN)
+    rows = []
     for run in runs:
         cells = (_number(run.figures.get(name)) for name in figures)
-        table.add_row(run.case, run.contender, *cells, "FAILED" if run.problems else "ok")
-    return table
+        rows.append([run.case, run.contender, *cells, "FAILED" if run.problems else "ok"])
+    return _markdown(["case", "contender", *(HEADINGS[name] for name in figures), "check"], rows)
+
+
+def _markdown(headings: list[str], rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
+    lines = (headings, ["-" * width for width in widths], *rows)
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
 
 
 def describe(run: Run) -> str:

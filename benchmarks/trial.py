@@ -11,10 +11,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from benchmarks.cases import ENGINE, Arrival, Case
+from benchmarks.cases import Arrival, Case, EngineTrial
 from benchmarks.checks import count_within_quota, find_problems
 from benchmarks.cluster import NODES, PODS, SavedCluster
 from benchmarks.contenders import Contender
+from benchmarks.rule_checks import find_broken_rules
 from benchmarks.timeline import API_SERVER_FLAGS, Timeline
 from benchmarks.usage import Usage
 from benchmarks.workloads import ONLY_QUEUE
@@ -47,12 +48,13 @@ def run_on_cluster(case: Case, cluster: SavedCluster, contender: Contender) -> R
         return Run(case.name, contender.name, figures, trial.check())
 
 
-def run_engine(name: str, pods: int) -> Run:
-    command = [sys.executable, "-m", "benchmarks.engine", "--pods", str(pods)]
+def run_engine(trial: EngineTrial, scale: float) -> Run:
+    sizes = (f"--{option}={round(size * scale)}" for option, size in trial.sizes.items())
+    command = [sys.executable, "-m", trial.module, *sizes]
     process = subprocess.run(command, capture_output=True, text=True)
     if process.returncode:
-        return Run(ENGINE, name, problems=[process.stderr])
-    return Run(ENGINE, name, json.loads(process.stdout))
+        return Run(trial.case, trial.name, problems=[process.stderr])
+    return Run(trial.case, trial.name, json.loads(process.stdout))
 
 
 class _Trial:
@@ -62,6 +64,7 @@ class _Trial:
         self._command = contender.command(plane, cluster)
         self._timeline = Timeline(plane.directory)
         self._pods = cluster.workload.pods
+        self._storage = cluster.workload.storage
         self._queue_file = cluster.workload.queue_file if contender.knows_quotas else None
         self._expected_binds = (
             count_within_quota(self._pods, self._queue_file)
@@ -84,7 +87,10 @@ class _Trial:
 
     def check(self) -> list[str]:
         nodes, pods = (self._plane.api.get(path)["items"] for path in (NODES, PODS))
-        return find_problems(nodes, pods, self._queue_file)
+        return [
+            *find_problems(nodes, pods, self._queue_file),
+            *find_broken_rules(nodes, pods, self._storage),
+        ]
 
     def _let_machine_settle(self) -> None:
         gc.collect()

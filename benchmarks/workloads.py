@@ -1,7 +1,7 @@
 """The nodes, pods and queues of each case. The same sizes always give the same objects."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from benchmarks.realistic_pod import realistic_pod
 from scheduler.sandbox import objects
@@ -17,15 +17,26 @@ class Workload:
     nodes: list[Json]
     pods: list[Json]
     queue_file: Json
+    # By the plural of their kind.
+    storage: dict[str, list[Json]] = field(default_factory=dict)
+
+
+def empty_nodes(node_count: int, pod_count: int) -> list[Json]:
+    """So many pods of one core fill at most half of them."""
+    cpu = _node_cpu(node_count, pod_count)
+    return [objects.node(f"node-{n}", cpu, f"{4 * cpu}Gi") for n in range(node_count)]
+
+
+def one_queue() -> Json:
+    return _queue_file([{"name": "batch"}])
 
 
 def minimal(node_count: int, pod_count: int) -> Workload:
     """Equal pods that fill at most half of the cluster."""
-    cpu = _node_cpu(node_count, pod_count)
     return Workload(
-        [objects.node(f"node-{n}", cpu, f"{4 * cpu}Gi") for n in range(node_count)],
+        empty_nodes(node_count, pod_count),
         [objects.pod(f"pod-{n}", 1, "1Gi", queue=ONLY_QUEUE) for n in range(pod_count)],
-        _queue_file([{"name": "batch"}]),
+        one_queue(),
     )
 
 
@@ -58,7 +69,7 @@ def unalike(node_count: int, pod_count: int) -> Workload:
     return Workload(
         [node(n) for n in range(node_count)],
         [pod(n) for n in range(pod_count)],
-        _queue_file([{"name": "batch"}]),
+        one_queue(),
     )
 
 
