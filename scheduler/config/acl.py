@@ -25,7 +25,7 @@ def parse_acl(text: str) -> Acl:
     if any(char.isspace() for char in users + groups):
         raise BadValue(
             f"{describe(text)} is not a list of users, one space, and a list of groups",
-            'Separate names with commas alone, as in "ana,bo admins,ops".',
+            'Separate names with commas alone, as in "analyst,intern admins,ops".',
         )
     if WILDCARD in (users, groups):
         return Acl(everybody=True)

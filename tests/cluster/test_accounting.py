@@ -109,25 +109,25 @@ def test_running_pods_outlive_their_queue(world):
 
 
 def test_label_edits_and_restarts_do_not_move_a_charge(world):
-    limit = {"limit": "ines", "users": ["ines"], "maxresources": {"vcore": 3}}
+    limit = {"limit": "analyst", "users": ["analyst"], "maxresources": {"vcore": 3}}
     world.configure(queue_file(queue("a", limits=[limit]), queue("b")))
     world.node(cpu=16)
-    world.pod("p", 3, queue="root.a", app="job", user="ines", groups=["lab"])
+    world.pod("p", 3, queue="root.a", app="job", user="analyst", groups=["lab"])
     replica = world.start()
     world.binds("p")
     record = world.get("p")["metadata"]["annotations"]
     assert (record["fairlead/queue"], record["fairlead/app"]) == ("root.a", "job")
-    assert json.loads(record["fairlead/user"]) == {"user": "ines", "groups": ["lab"]}
+    assert json.loads(record["fairlead/user"]) == {"user": "analyst", "groups": ["lab"]}
 
-    moved = world.manifest("p", queue="root.b", app="other", user="omar")
+    moved = world.manifest("p", queue="root.b", app="other", user="intern")
     world.api.patch(f"{world.pods}/p", {"metadata": moved["metadata"]})
-    world.pod("before", queue="root.a", user="ines")
+    world.pod("before", queue="root.a", user="analyst")
     world.waits("before", "UserLimit")
     assert (replica.cores("root.a"), replica.cores("root.b")) == (3, 0)
 
     replica.stop()
     replica = world.start()
-    world.pod("after", queue="root.a", user="ines")
+    world.pod("after", queue="root.a", user="analyst")
     world.waits("after", "UserLimit")
     assert (replica.cores("root.a"), replica.cores("root.b")) == (3, 0)
 

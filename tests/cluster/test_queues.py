@@ -30,14 +30,14 @@ def test_a_reload_keeps_the_limits_that_it_did_not_touch(world):
     member = {"queue": "root.p.c", "groups": ["lab"]}
     world.configure(queue_file(queue("p", queue("c", limits=lab(4)), limits=lab(10))))
     world.node(cpu=64)
-    world.pod("running", 3, user="ines", **member)
+    world.pod("running", 3, user="analyst", **member)
     replica = world.start()
     world.binds("running")
 
     world.configure(queue_file(queue("p", queue("c", limits=lab(4)))))
     replica.wait_for("config_loads_total", 2, result="loaded")
-    world.pod("first", user="omar", **member)
-    world.pod("second", user="omar", **member)
+    world.pod("first", user="intern", **member)
+    world.pod("second", user="intern", **member)
     world.binds("first")
     message = world.waits("second", "GroupLimit")
     assert "limit of 4 cpu" in message and "with 0 left" in message
@@ -85,9 +85,9 @@ def test_an_acl_admits_stamped_groups_and_service_accounts(world):
     acl = f"system:serviceaccount:{world.work}:robot lab"
     world.configure(queue_file(queue("q", submitacl=acl), submitacl=""))
     world.node()
-    world.pod("member", queue="root.q", user="ines", groups=["lab"])
+    world.pod("member", queue="root.q", user="analyst", groups=["lab"])
     world.pod("robot", queue="root.q", serviceAccountName="robot")
-    world.pod("stranger", queue="root.q", user="omar")
+    world.pod("stranger", queue="root.q", user="intern")
     world.start()
     eventually(world.states, {"member": "bound", "robot": "bound", "stranger": "NoQueue"})
 

@@ -7,7 +7,8 @@ import pytest
 
 from scheduler.config.loader import load_queue_file
 
-# Generated files, each with the verdict of YuniKorn's own validator.
+# Generated files, each with the verdict of YuniKorn's own validator. The users were renamed
+# afterwards, one for one.
 VERDICTS = Path(__file__).with_name("yunikorn-verdicts.jsonl").read_text().splitlines()
 
 
@@ -40,7 +41,7 @@ def test_yunikorns_verdict(case):
     assert all(error.line and error.path and error.hint for error in loaded.errors)
 
 
-ANA = "{users: [ana], maxapplications: 2}"
+ANALYST = "{users: [analyst], maxapplications: 2}"
 ALL = "{users: ['*'], maxresources: {vcore: 2}}"
 PROMISE = "resources: {guaranteed: {vcore: 3}}"
 
@@ -61,7 +62,7 @@ ERRORS = [
     ("<<: 3", "cannot be merged"),
     ("a: b\nc: \x1b", "line 2: not YAML"),
     ("a: \ud800", "line 1: not YAML"),
-    (queue("submitACL: ana"), "root.q > submitACL: unknown key 'submitACL'. Did you mean"),
+    (queue("submitACL: analyst"), "root.q > submitACL: unknown key 'submitACL'. Did you mean"),
     (queue("max: {vcore: 1}"), "It belongs under 'resources'."),
     (queue("parent: true, parent: true"), "root.q > parent: this key is repeated"),
     (queue("parent: maybe"), "expected true or false"),
@@ -95,18 +96,21 @@ ERRORS = [
         ),
         "guarantees is 6, but the guarantee of root.q is 3",
     ),
-    (limits("{user: [ana], maxapplications: 1}"), "Did you mean 'users'?"),
+    (limits("{user: [analyst], maxapplications: 1}"), "Did you mean 'users'?"),
     (limits("{users: ['a b'], maxapplications: 1}"), "users[0]: 'a b' is not a user name"),
-    (limits("{users: [ana], maxresources: {vcore: x}}"), "not a quantity"),
-    (limits(f"{ANA}, {ANA}"), "limits[1].users[0]: 'ana' already has a limit"),
-    (limits(f"{ALL}, {ANA}"), "'ana' comes after '*'"),
-    (limits(ANA, "{users: [ana], maxresources: {pods: 1}}"), "is unlimited apps, but"),
-    (limits(ALL, "{users: [bo], maxresources: {cpu: 3}}"), "the limit for '*' on root.q is 2"),
+    (limits("{users: [analyst], maxresources: {vcore: x}}"), "not a quantity"),
+    (limits(f"{ANALYST}, {ANALYST}"), "limits[1].users[0]: 'analyst' already has a limit"),
+    (limits(f"{ALL}, {ANALYST}"), "'analyst' comes after '*'"),
+    (limits(ANALYST, "{users: [analyst], maxresources: {pods: 1}}"), "is unlimited apps, but"),
+    (limits(ALL, "{users: [intern], maxresources: {cpu: 3}}"), "the limit for '*' on root.q is 2"),
     (
-        f"partitions: [{{limits: [{ANA}], queues: [{{name: root, limits: [{ALL}]}}]}}]",
+        f"partitions: [{{limits: [{ANALYST}], queues: [{{name: root, limits: [{ALL}]}}]}}]",
         "differ from those of the root",
     ),
-    (in_partition("limits: [{users: [ana]}]"), "partitions[0].limits[0]: the limit limits nothing"),
+    (
+        in_partition("limits: [{users: [analyst]}]"),
+        "partitions[0].limits[0]: the limit limits nothing",
+    ),
     (in_partition("usergroupresolver: {type: ldap}"), "Groups come from Kubernetes"),
     (in_partition("nodesortpolicy: fair"), "It takes these keys: type, resourceweights."),
     (in_partition("nodesortpolicy: {resourceweights: {vcore: nan}}"), "not a weight"),
@@ -141,7 +145,7 @@ def test_one_mistake_gives_one_error(text, said, capfd):
         rule("name: user, create: true, parent: {name: fixed, value: root.tree}"),
         rule("name: fixed, value: leaf, parent: {name: fixed, value: root}"),
         queue("resources: {max: {amd.com/gpu: 1, hugepages-2Mi: 1Gi, memory: 0}}"),
-        limits("{users: [ana], maxresources: {vcore: 9}}, " + ALL, ANA),
+        limits("{users: [analyst], maxresources: {vcore: 9}}, " + ALL, ANALYST),
     ],
 )
 def test_accepted_without_remark(text):
@@ -153,11 +157,11 @@ WARNINGS = [
     (queue("resources: {max: {memroy: 1Gi}}"), "Did you mean 'memory'?"),
     (queue("resources: {max: {gpu: 1}}"), "Did you mean 'nvidia.com/gpu'?"),
     (queue("resources: {max: {nvida.com/gpu: 1}}"), "Did you mean 'nvidia.com/gpu'?"),
-    (limits("{users: [ana], maxresources: {memory: 100m}}"), "Did you mean 100Mi?"),
+    (limits("{users: [analyst], maxresources: {memory: 100m}}"), "Did you mean 100Mi?"),
     (queue("resources: {guaranteed: {memory: 512}}"), "'512' is in bytes"),
     (queue("properties: {priority.ofset: 1}"), "Did you mean 'priority.offset'?"),
-    (queue("submitacl: 'ana, bo'"), "after the space are groups"),
-    (queue("adminacl: 'ana,*'"), "matches nobody"),
+    (queue("submitacl: 'analyst, intern'"), "after the space are groups"),
+    (queue("adminacl: 'analyst,*'"), "matches nobody"),
     (queue("childtemplate: {maxapplications: 1}"), "a leaf does not use"),
     (queues("{name: root}"), "root.root"),
     (rule("name: user, filter: {users: [a.*, b]}"), "letter by letter"),
@@ -186,7 +190,7 @@ partitions:
             resources:
               max:
                 vcore: 8
-            submitAcl: ana
+            submitAcl: analyst
           - name: a.b
             parent: true
             parent: false

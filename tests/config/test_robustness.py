@@ -110,7 +110,7 @@ def test_the_list_of_errors_is_bounded():
 
 
 def test_a_thousand_queues_load_quickly():
-    limit = "{users: [ana, '*'], maxresources: {vcore: 2}}"
+    limit = "{users: [analyst, '*'], maxresources: {vcore: 2}}"
     text = flat(1000, f"resources: {{max: {{vcore: 8, memory: 1Gi}}}}, limits: [{limit}]")
     started = time.process_time()
     assert len(load_queue_file(text).file.partition.root.queues) == 1000

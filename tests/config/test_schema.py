@@ -56,10 +56,10 @@ def test_names_keep_their_text(written, name):
     ],
 )
 def test_root_is_inserted_and_takes_the_partitions_limits(queues, children):
-    root = partition(f"queues: {queues}, limits: [{{users: [ana], maxapplications: 2}}]").root
+    root = partition(f"queues: {queues}, limits: [{{users: [analyst], maxapplications: 2}}]").root
     assert (root.name, root.is_parent) == ("root", True)
     assert [child.name for child in root.queues] == children
-    assert [(limit.users, limit.maxapplications) for limit in root.limits] == [(("ana",), 2)]
+    assert [(limit.users, limit.maxapplications) for limit in root.limits] == [(("analyst",), 2)]
 
 
 def test_partition_defaults():
@@ -123,38 +123,38 @@ def test_anchors_merges_and_windows_text():
     [
         ("", ""),
         (" ", ""),
-        ("*", "ana bo system:sa"),
-        (" *", "ana bo system:sa"),
-        ("x *", "ana bo system:sa"),
-        ("ana,bo\n", "ana bo"),
-        (" ops", "bo"),
-        ("ana ops", "ana bo"),
-        ("ana, bo", "ana"),
-        ("ana,*", "ana"),
+        ("*", "analyst intern system:sa"),
+        (" *", "analyst intern system:sa"),
+        ("x *", "analyst intern system:sa"),
+        ("analyst,intern\n", "analyst intern"),
+        (" ops", "intern"),
+        ("analyst ops", "analyst intern"),
+        ("analyst, intern", "analyst"),
+        ("analyst,*", "analyst"),
         ("system:sa", "system:sa"),
         (" system:all", "system:sa"),
     ],
 )
 def test_acl(acl, allowed):
-    people = {"ana": [], "bo": ["ops"], "system:sa": ["system:all"]}
+    people = {"analyst": [], "intern": ["ops"], "system:sa": ["system:all"]}
     assert [user for user in people if parse_acl(acl).allows(user, people[user])] == allowed.split()
 
 
 @pytest.mark.parametrize(
     ("written", "applies"),
     [
-        ({}, "ana diana bo"),
+        ({}, "analyst chief-analyst intern"),
         ({"type": "deny"}, ""),
-        ({"users": ["ana"]}, "ana"),
-        ({"users": ["an."]}, ""),
-        ({"users": ["ana$"]}, "ana diana"),
-        ({"users": ["ana$", "bo"]}, "bo"),
-        ({"users": ["ana"], "groups": ["^op"]}, "ana bo"),
-        ({"type": "Deny", "groups": ["ops"]}, "ana diana"),
+        ({"users": ["analyst"]}, "analyst"),
+        ({"users": ["analy.."]}, ""),
+        ({"users": ["analyst$"]}, "analyst chief-analyst"),
+        ({"users": ["analyst$", "intern"]}, "intern"),
+        ({"users": ["analyst"], "groups": ["^op"]}, "analyst intern"),
+        ({"type": "Deny", "groups": ["ops"]}, "analyst chief-analyst"),
     ],
 )
 def test_filter(written, applies):
-    people = {"ana": [], "diana": ["devops"], "bo": ["staff", "ops"]}
+    people = {"analyst": [], "chief-analyst": ["devops"], "intern": ["staff", "ops"]}
     rule_filter = Filter.model_validate(written)
     assert [u for u in people if rule_filter.applies_to(u, people[u])] == applies.split()
 

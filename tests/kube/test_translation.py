@@ -78,10 +78,10 @@ def test_an_executor_names_its_driver():
 @pytest.mark.parametrize(
     ("text", "stamp"),
     [
-        ('{"user": "ines", "groups": ["lab", "staff"]}', Identity("ines", ("lab", "staff"))),
-        ('{"user": "ines"}', Identity("ines")),
-        ('{"user": "ines", "groups": null}', Identity("ines")),
-        ('{"user": "oidc:inés", "extra": 1}', Identity("oidc:inés")),
+        ('{"user": "analyst", "groups": ["lab", "staff"]}', Identity("analyst", ("lab", "staff"))),
+        ('{"user": "analyst"}', Identity("analyst")),
+        ('{"user": "analyst", "groups": null}', Identity("analyst")),
+        ('{"user": "oidc:ingénieur", "extra": 1}', Identity("oidc:ingénieur")),
     ],
 )
 def test_the_user_comes_from_the_annotation(text, stamp):
@@ -101,14 +101,14 @@ def test_without_the_annotation_the_user_is_the_service_account(account, name):
     "text",
     [
         "",
-        "ines",
+        "analyst",
         "null",
         "{}",
         '{"user": ""}',
         '{"user": 7}',
-        '{"user": "ines", "groups": "lab"}',
+        '{"user": "analyst", "groups": "lab"}',
         r'{"user": "\ud800"}',
-        pytest.param('{"user": "ines", "x": ' + "[" * 30_000 + "]" * 30_000 + "}", id="deep"),
+        pytest.param('{"user": "analyst", "x": ' + "[" * 30_000 + "]" * 30_000 + "}", id="deep"),
         pytest.param(json.dumps({"user": "x" * 70_000}), id="long"),
     ],
 )
@@ -124,7 +124,7 @@ def test_an_overlong_name_is_an_obstacle(key):
 
 
 def test_a_record_counts_only_when_it_is_whole_and_its_pod_is_bound():
-    record = Record("root.a", "job", Identity("ines", ("lab",)))
+    record = Record("root.a", "job", Identity("analyst", ("lab",)))
     annotations = record_annotations(record)
     assert translate(pod({"annotations": annotations}, nodeName="n1")).record == record
     assert translate(pod({"annotations": annotations})).record is None
