@@ -76,6 +76,9 @@ class Scorer:
             # One pod more matters more where there are many domains to choose from.
             weight = math.log(len(domains.existing) + 2)
             crowding += (counts * weight + (spread.max_skew - 1)).take(codes)
+        if counted.all():
+            # The same scores less a constant, in a third of the passes.
+            return crowding * (-_SPREAD / (float(crowding.max()) or 1))
         # A node that lacks one of the labels comes last.
         among = crowding[counted]
         if not len(among):
