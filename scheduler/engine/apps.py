@@ -1,12 +1,14 @@
 """The life of apps and their members, and the slots of `maxapplications` that they hold."""
 
+from collections.abc import Iterator
+
 from scheduler.engine.blockers import Blockers
 from scheduler.engine.holds import Holds
 from scheduler.engine.ledger import Ledger
 from scheduler.engine.timers import Timers
 from scheduler.model.account import Account
 from scheduler.model.objects import Identity, Pod, Quota
-from scheduler.queues.app import App, Ask, Member
+from scheduler.queues.app import App, Ask, Cohort, Member
 from scheduler.queues.order import FairOrder
 from scheduler.queues.queue import Queue
 from scheduler.queues.trackers import Trackers
@@ -63,6 +65,12 @@ class Apps:
                 self._follow_namespaces(queue)
         self._tree.prune(queue)
         self._holds.wake((namespace, app.id))
+
+    def cohorts_in(self, namespace: str) -> Iterator[Cohort]:
+        for queue in self._queues_of.get(namespace, ()):
+            for app in queue.apps:
+                for member in app.members.values() if app.namespace == namespace else ():
+                    yield from member.cohorts.values()
 
     def set_namespace_quota(self, namespace: str, quota: Quota | None) -> None:
         quotas = self._tree.namespace_quotas

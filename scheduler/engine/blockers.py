@@ -100,7 +100,7 @@ class Blockers:
         if hosts or changed:
             self.misfits.clear()
             if self._watchers:
-                causes += self._shapes.helped_by(hosts | changed, specs_changed=bool(changed))
+                causes += self._shapes.helped_by(hosts | changed)
         accounts.clear()
         hosts.clear()
         changed.clear()

@@ -16,11 +16,12 @@ from scheduler.engine.timers import Timers
 from scheduler.engine.volume_waits import VolumeWaits
 from scheduler.model import events as ev
 from scheduler.model.effects import Bind, Effect
-from scheduler.model.objects import Namespace, Pod
+from scheduler.model.objects import Namespace, Node, Pod
 from scheduler.model.refusal import Refusal, Why
 from scheduler.model.shape import Shape
 from scheduler.model.subscriptions import Subscriptions
 from scheduler.nodes.fit import Fit
+from scheduler.nodes.node_changes import changes_between
 from scheduler.nodes.table import NodeTable
 from scheduler.queues.app import Ask, Cohort
 from scheduler.queues.headroom import find_shortage
@@ -181,7 +182,7 @@ class Engine:
         for ask, problem in self.volume_waits.take_settled():
             node = self.ledger.grants[ask.pod.uid].host.name
             if problem:
-                self.pods.refuse_bind(ask, f"Node {node} was given up, because {problem}.")
+                self.pods.give_up_node(ask, f"Node {node} was given up, because {problem}.")
             elif ask.member:
                 self.reports.clear(ask)
                 self._send(Bind(ask.pod, node, ask.member.record))
@@ -217,11 +218,9 @@ class Engine:
                     self.delayed.add(uid)
                     self.reports.show(ask, Refusal(Why.BIND_DELAYED, message))
             case ev.NodeSeen(node):
-                self.blockers.node_changed(self.fit.put_node(node))
-                self._cluster_resized = True
+                self._change_node(node.name, node)
             case ev.NodeGone(name):
-                self.fit.remove_node(name)
-                self._cluster_resized = True
+                self._change_node(name, None)
             case ev.NamespaceSeen(namespace):
                 self._see_namespace(namespace)
             case ev.NamespaceGone(name):
@@ -246,6 +245,16 @@ class Engine:
     def _end_bind(self, uid: str) -> None:
         self.in_flight.discard(uid)
         self.delayed.discard(uid)
+
+    def _change_node(self, name: str, node: Node | None) -> None:
+        host = self.nodes.hosts.get(name)
+        for change in changes_between(host.node if host else None, node):
+            self._announce(change)
+        if node:
+            self.blockers.node_changed(self.fit.put_node(node))
+        else:
+            self.fit.remove_node(name)
+        self._cluster_resized = True
 
     def _configure(self, event: Configured) -> None:
         partition = event.file.partition if event.file else None

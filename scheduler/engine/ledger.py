@@ -30,11 +30,12 @@ class Ledger:
     def charge(self, pod: Pod, node: str, accounts: tuple[Account, ...]) -> bool:
         """Checks no limit: a pod found running is charged even over quota.
 
-        Replaces the pod's earlier grant. Returns whether that changed anything.
+        Replaces the pod's earlier grant. Returns whether that changed any usage.
         """
         if old := self.grants.get(pod.uid):
             if (old.host.name, old.accounts) == (node, accounts) and _weigh_alike(old.pod, pod):
                 self.grants[pod.uid] = Grant(pod, old.host, accounts)
+                self._fit.neighbours.relabel_pod(old.pod, pod, old.host)
                 return False
             self.release(pod.uid)
         host = self._nodes.host(node)
@@ -77,9 +78,4 @@ class Ledger:
 
 
 def _weigh_alike(old: Pod, new: Pod) -> bool:
-    return (
-        old.shape.request == new.shape.request
-        and old.labels == new.labels
-        and old.terminating == new.terminating
-        and old.presence == new.presence
-    )
+    return old.shape.request == new.shape.request and old.presence == new.presence

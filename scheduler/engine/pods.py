@@ -82,6 +82,7 @@ class Pods:
 
     def forget(self, uid: str) -> None:
         if ask := self.asks.pop(uid, None):
+            self._volume_waits.end(ask)
             self._exit(ask)
             self._reports.clear(ask)
             self._keep_counted(ask, ())
@@ -92,17 +93,16 @@ class Pods:
         if labels == self._neighbours.namespace_labels.get(name, {}):
             return
         self._neighbours.relabel_namespace(name, labels)
-        for ask in self.asks.values() if self._neighbours.stances else ():
-            if ask.pod.namespace == name and ask.cohort and ask.cohort.shape != ask.pod.shape:
-                self._order.regroup(ask, ask.cohort, ask.pod.shape)
+        # A bar stays in a shape after its holder has gone, and must not apply to the next one.
+        for cohort in list(self._apps.cohorts_in(name)):
+            bars = cohort.shape.needs.barred_by if cohort.shape.needs else ()
+            if not all(self._neighbours.covers(bar.selector, name) for bar in bars):
+                for ask in list(cohort.asks):
+                    self._order.regroup(ask, cohort, ask.pod.shape)
 
     def readmit(self, asks: Iterable[Ask]) -> None:
-        """Decide afresh where these pods belong. Those that have a node keep it."""
-        asks, grants = list(asks), self._ledger.grants
-        for ask in asks:
-            # Its promises end with its grant, so its claims must be planned again.
-            if ask in self._volume_waits.waits:
-                self._unplace(ask)
+        """Decide afresh where these pods belong. Those that have a node keep it, and any wait."""
+        grants = self._ledger.grants
         moving = [
             (ask, grants[ask.pod.uid].host.name if ask.pod.uid in grants else ask.pod.node)
             for ask in sorted(asks, key=lambda ask: (*admission_order(ask.pod), ask.serial))
@@ -127,16 +127,27 @@ class Pods:
 
     def take_back(self, ask: Ask) -> None:
         """Undo a placement whose bind will not be sent."""
+        self._volume_waits.end(ask)
         self._unplace(ask)
         self._line_up(ask)
 
     def refuse_bind(self, ask: Ask, message: str) -> None:
+        self._rest(ask, message)
+        self._timers.call_later(_REFUSAL_SHOWN_SECONDS, self._forget_refusal, ask)
+
+    def give_up_node(self, ask: Ask, message: str) -> None:
+        """Another node may do, so the message must not hide a lack of nodes from autoscalers."""
+        self._timers.call_later(self._rest(ask, message), self._forget_refusal, ask)
+
+    def _rest(self, ask: Ask, message: str) -> float:
+        """Undo the placement. Returns the seconds until the ask is back in line."""
+        self._volume_waits.end(ask)
         self._unplace(ask)
         self._reports.show(ask, Refusal(Why.BIND_REFUSED, message))
         rest = min(_LONGEST_REST_SECONDS, 2.0 ** min(ask.refused_binds, 10))
         ask.refused_binds += 1
         self._timers.call_later(rest, self._line_up, ask)
-        self._timers.call_later(_REFUSAL_SHOWN_SECONDS, self._forget_refusal, ask)
+        return rest
 
     def _enter(self, ask: Ask, node: str) -> None:
         pod, now = ask.pod, self._timers.now
@@ -183,7 +194,6 @@ class Pods:
             self._reports.clear(ask)
 
     def _unplace(self, ask: Ask) -> None:
-        self._volume_waits.end(ask)
         if self._ledger.release(ask.pod.uid):
             assert ask.member
             self._apps.pod_unplaced(ask.member)

@@ -69,7 +69,7 @@ class Neighbours:
         """A pod has come to a node (1) or left it (-1)."""
         if self.selected:
             (self._pods.add if change > 0 else self._pods.remove)(pod)
-            self._count_selected(pod, host, change)
+            self._count_selected(self._selecting(pod), host, change)
         if pod.presence is None:
             return
         for token in pod.presence.tokens:
@@ -90,17 +90,23 @@ class Neighbours:
             if self.selects(selector, pod):
                 yield from self.stances[selector].items()
 
+    def relabel_pod(self, old: Pod, new: Pod, host: Host) -> None:
+        """The pod stays on its node. It may also have begun terminating."""
+        if self.selected and (old.labels, old.terminating) != (new.labels, new.terminating):
+            self._pods.remove(old)
+            self._pods.add(new)
+            self._recount(self._selecting(old), self._selecting(new), host)
+
     def relabel_namespace(self, name: str, labels: Labels) -> None:
         uids = self._pods.in_namespace(name) if self.selected else ()
         moved = [self._occupants[uid] for uid in uids]
-        for occupant in moved:
-            self._count_selected(occupant.pod, occupant.host, -1)
+        before = [self._selecting(occupant.pod) for occupant in moved]
         if labels:
             self.namespace_labels[name] = labels
         else:
             self.namespace_labels.pop(name, None)
-        for occupant in moved:
-            self._count_selected(occupant.pod, occupant.host, 1)
+        for occupant, selectors in zip(moved, before, strict=True):
+            self._recount(selectors, self._selecting(occupant.pod), occupant.host)
         self._announce((Change.NAMESPACE, name))
 
     def selects(self, selector: PodSelector, pod: Pod) -> bool:
@@ -113,11 +119,19 @@ class Neighbours:
     def covers(self, selector: PodSelector, namespace: str) -> bool:
         return selector.covers(namespace, self.namespace_labels.get(namespace, _NO_LABELS))
 
-    def _count_selected(self, pod: Pod, host: Host, change: int) -> None:
-        for selector in self._selected_index.candidates(pod):
-            if self.selects(selector, pod):
-                self.selected[selector].add(host, change)
-                self._announce((Change.MORE if change > 0 else Change.FEWER, selector))
+    def _selecting(self, pod: Pod) -> list[PodSelector]:
+        return [each for each in self._selected_index.candidates(pod) if self.selects(each, pod)]
+
+    def _recount(self, before: list[PodSelector], after: list[PodSelector], host: Host) -> None:
+        """Selectors that match the pod as before are left alone, and so wake nobody."""
+        kept = set(before).intersection(after)
+        self._count_selected([each for each in before if each not in kept], host, -1)
+        self._count_selected([each for each in after if each not in kept], host, 1)
+
+    def _count_selected(self, selectors: list[PodSelector], host: Host, change: int) -> None:
+        for selector in selectors:
+            self.selected[selector].add(host, change)
+            self._announce((Change.MORE if change > 0 else Change.FEWER, selector))
 
     def _count_in(self, tallies: dict[K, Tally], key: K, host: Host, change: int) -> None:
         if key not in tallies:

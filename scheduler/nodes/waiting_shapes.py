@@ -10,7 +10,9 @@ from scheduler.model.resources import MAX_AMOUNT
 from scheduler.model.shape import Constraints, Shape
 from scheduler.model.subscriptions import Subscriptions
 from scheduler.nodes.columns import Columns
+from scheduler.nodes.failure import Change
 from scheduler.nodes.fit import Fit
+from scheduler.nodes.node_changes import changes_that_help
 from scheduler.nodes.table import Host
 
 # Pods may name any resource, and each name would cost a column and a scan.
@@ -29,14 +31,15 @@ class WaitingShapes:
         self._prospects: dict[Shape, NDArray[np.uint8]] = {}
         self._asked: Columns[Shape] = Columns()
         self._askers: Counter[str] = Counter()
-        # Shapes that every node's spec bars, so that no amount of room helps them.
-        self._barred: dict[Shape, None] = {}
         # Shapes that only marked nodes can take, which changes to the others need not look at.
         self._pinned: dict[_Mark, dict[Shape, None]] = {}
 
     def add(self, shape: Shape) -> None:
         if shape.needs:
             prospects, wake_on = self._fit.prospects(shape)
+            if Change.NODES in wake_on:
+                wake_on = [each for each in wake_on if each is not Change.NODES]
+                wake_on += changes_that_help(shape)
             self._subscriptions.add(shape, wake_on)
             if not prospects.any():
                 return
@@ -46,7 +49,8 @@ class WaitingShapes:
                 self._pinned.setdefault(mark, {})[shape] = None
             return
         elif not self._table.filters().eligible(shape.constraints).any():
-            self._barred[shape] = None
+            # Every node's spec bars it, so no amount of room helps.
+            self._subscriptions.add(shape, changes_that_help(shape))
             return
         row, amounts = self._asked.add(shape), self._asked.amounts
         for name, amount in shape.request:
@@ -61,7 +65,6 @@ class WaitingShapes:
             del self._pinned[mark][shape]
             if not self._pinned[mark]:
                 del self._pinned[mark]
-        self._barred.pop(shape, None)
         if shape in self._asked.rows:
             self._asked.remove(shape)
             for name, _ in shape.request:
@@ -70,13 +73,11 @@ class WaitingShapes:
                     del self._askers[name]
                     self._asked.amounts.pop(name, None)
 
-    def helped_by(self, hosts: Collection[Host], specs_changed: bool) -> Iterator[Shape]:
-        """At least every shape that now fits one of these hosts."""
+    def helped_by(self, hosts: Collection[Host]) -> Iterator[Shape]:
+        """At least every shape that now fits one of these hosts, and that no subscription wakes."""
         rows = [host.row for host in hosts if host.node is not None]
         if not rows:
             return
-        if specs_changed:
-            yield from self._barred
         small_enough = self._asked.live
         for name, free in self._table.most_free(rows, self._asked.amounts).items():
             small_enough = small_enough & (self._asked.amounts[name] <= free)
@@ -85,7 +86,7 @@ class WaitingShapes:
         for shape in (*shapes, *self._pinned_to(hosts, rows)):
             assert shape is not None
             if shape.needs:
-                # Once a node has changed, the shape is woken anyway, and its rows are out of date.
+                # Once a node has come or gone, the shape is woken anyway, and its rows are stale.
                 bits = self._prospects[shape]
                 if shape not in self._subscriptions.woken and np.unpackbits(bits).take(rows).any():
                     yield shape
