@@ -8,7 +8,7 @@ from scheduler.model.objects import Namespace, Quota
 from scheduler.model.shape import Constraints, Taint, Toleration
 from tests.engine.sim import amounts, node, pod, shape
 
-USERS = {"ana": ("lab",), "bo": ("lab", "ops"), "cy": ("ops",), "di": ()}
+USERS = {"analyst": ("lab",), "builder": ("lab", "ops"), "operator": ("ops",), "visitor": ()}
 LEAVES = ["root.a", "root.b", "root.p.x", "root.p.y", "root.q.x", "root.dyn.m", "root.dyn.n"]
 NAMESPACES = ["default", "other"]
 NODES = ["n0", "n1", "n2", "n3"]
@@ -56,7 +56,7 @@ def random_config(rng, reshape=True, properties=True, guarantees=True):
         if reshape and rng.random() < 0.1:
             children = () if children else ("x",)
         kept = [queue(child) for child in children if not reshape or rng.random() < 0.9]
-        users = [limit(users=[user]) for user in ("ana", "*") if rng.random() < 0.15]
+        users = [limit(users=[user]) for user in ("analyst", "*") if rng.random() < 0.15]
         groups = rng.choice([[]] * 5 + [["lab"], ["ops", "lab"], ["ops", "*"]])
         limits = users + [limit(groups=[group]) for group in groups]
         return {"name": name, "queues": kept, "limits": limits, **quota(not kept)}
@@ -66,7 +66,7 @@ def random_config(rng, reshape=True, properties=True, guarantees=True):
         queues = [queue("a"), queue("b"), queue("p", "x", "y"), queue("q", "x"), dynamic]
         root = {
             "name": "root",
-            "submitacl": rng.choice(["*", "*", "ana ops"]) if reshape else "*",
+            "submitacl": rng.choice(["*", "*", "analyst ops"]) if reshape else "*",
             "queues": [each for each in queues if not reshape or rng.random() < 0.9],
         }
         partition = {

@@ -45,7 +45,9 @@ def shape(cpu=1, constraints=ANYWHERE, **more):
     return Shape(tuple(sorted(item for item in asked.items() if item[1])), constraints)
 
 
-def pod(name, queue="root.a", cpu=1, *, user="ana", groups=(), needs=None, claim=None, **fields):
+def pod(
+    name, queue="root.a", cpu=1, *, user="analyst", groups=(), needs=None, claim=None, **fields
+):
     """Each pod is younger than the last. Without `app`, it is an app of its own."""
     stamp = Identity(user, tuple(groups)) if user else None
     claimed = Claim(SERVICE_ACCOUNT, name, fields.pop("app", ""), queue, stamp, **(claim or {}))
@@ -106,15 +108,15 @@ class Sim:
         effects = self.engine.step(events, self.now)
         if self.audited:
             assert audit(self.engine) == []
-        answers = []
-        for effect in effects:
-            if isinstance(effect, Bind):
-                self.binds.append(effect)
-                answers += self.answer(effect)
-            else:
-                self.reports.append(effect)
-                self.shown[effect.pod.uid] = effect.refusal
-        return answers
+        return [answer for effect in effects for answer in self.receive(effect)]
+
+    def receive(self, effect):
+        if isinstance(effect, Bind):
+            self.binds.append(effect)
+            return self.answer(effect)
+        self.reports.append(effect)
+        self.shown[effect.pod.uid] = effect.refusal
+        return []
 
     def send(self, *things):
         """Deliver these together, and step until the engine has nothing to do at this moment."""

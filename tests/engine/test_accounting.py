@@ -62,9 +62,9 @@ def test_another_schedulers_pod_takes_room_but_no_quota():
 
 def test_editing_a_running_pods_labels_cannot_move_it_even_across_a_restart():
     sim = Sim(found=[pod("p", "root.a", app="job")])
-    sim.edit("p", claim=pod("p", "root.b", app="other", user="bo").claim)
+    sim.edit("p", claim=pod("p", "root.b", app="other", user="builder").claim)
     for each in (sim, sim.restarted(tree())):
-        assert each.tracked() == {("ana", "root.a"): 1, ("ana", "root"): 1}
+        assert each.tracked() == {("analyst", "root.a"): 1, ("analyst", "root"): 1}
         assert list(each.engine.apps.by_id) == [("default", "job")]
 
 

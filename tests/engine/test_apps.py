@@ -43,10 +43,10 @@ def test_a_pod_without_identity_is_its_service_account():
 @pytest.mark.parametrize(
     ("stamp", "app", "namespace", "user"),
     [
-        (None, "spark", "default", "ana"),
-        (None, "", "default", "ana"),
-        (SERVICE_ACCOUNT.user, "spark", "default", "ana"),
-        ("bo", "spark", "default", "bo"),
+        (None, "spark", "default", "analyst"),
+        (None, "", "default", "analyst"),
+        (SERVICE_ACCOUNT.user, "spark", "default", "analyst"),
+        ("builder", "spark", "default", "builder"),
         (None, "another", "default", SERVICE_ACCOUNT.user),
         (None, "spark", "other", SERVICE_ACCOUNT.user),
     ],
@@ -59,13 +59,16 @@ def test_an_executor_runs_as_its_drivers_user(stamp, app, namespace, user):
 
 
 def test_a_joiner_passes_the_acl_and_is_charged_as_itself():
-    sim = Sim(tree("{name: a, submitacl: 'ana,bo'}, {name: b, submitacl: '*'}", acl=""))
+    sim = Sim(tree("{name: a, submitacl: 'analyst,builder'}, {name: b, submitacl: '*'}", acl=""))
     sim.send(pod("first", app="job"))
-    sim.send(*(pod(user, "root.b", 2, app="job", user=user) for user in ("bo", "cy")))
-    assert (sim.tracked()["ana", "root.a"], sim.tracked()["bo", "root.a"]) == (1, 2)
-    assert sim.refusal("cy").message == "App job is in queue root.a, which does not admit cy."
-    sim.end("first", "bo")
-    assert sim.record("cy").queue == "root.b"
+    sim.send(*(pod(user, "root.b", 2, app="job", user=user) for user in ("builder", "operator")))
+    assert (sim.tracked()["analyst", "root.a"], sim.tracked()["builder", "root.a"]) == (1, 2)
+    assert (
+        sim.refusal("operator").message
+        == "App job is in queue root.a, which does not admit operator."
+    )
+    sim.end("first", "builder")
+    assert sim.record("operator").queue == "root.b"
 
 
 def test_the_life_of_an_app():
@@ -88,7 +91,7 @@ def test_the_life_of_an_app():
 
 @pytest.mark.parametrize(
     ("user", "queue", "expected"),
-    [("ana", "", "root.a"), ("ana", "root.b", "root.b"), ("bo", "", "root.default")],
+    [("analyst", "", "root.a"), ("analyst", "root.b", "root.b"), ("builder", "", "root.default")],
 )
 def test_only_its_own_user_resumes_a_completing_app(user, queue, expected):
     sim = Sim(tree("{name: a}, {name: b}, {name: default}"), found=[pod("p", app="job")])

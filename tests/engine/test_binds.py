@@ -169,7 +169,7 @@ def test_pods_come_go_and_are_queried_from_many_threads():
     thread.post(map(as_event, [*start, ev.LeadershipChanged(True)]))
     thread.start()
     with ThreadPoolExecutor(6) as pool:
-        jobs = [pool.submit(submit, user) for user in ("ana", "bo", "cy")]
+        jobs = [pool.submit(submit, user) for user in ("analyst", "builder", "operator")]
         jobs += [pool.submit(job) for job in (finish, query, query)]
     left = thread.ask(lambda engine: (len(engine.pods.asks), audit(engine)))
     try:

@@ -24,7 +24,7 @@ def limit(who, cores):
     [
         (nested(leaf=f"resources: {{max: {ROOM}}}"), 999, Why.QUEUE_MAX),
         (nested(f"resources: {{max: {ROOM}}}"), 999, Why.QUEUE_MAX),
-        (nested(f"limits: [{{users: [ana], maxresources: {ROOM}}}]"), 999, Why.USER_LIMIT),
+        (nested(f"limits: [{{users: [analyst], maxresources: {ROOM}}}]"), 999, Why.USER_LIMIT),
         (nested(f"limits: [{{groups: [lab], maxresources: {ROOM}}}]"), 999, Why.GROUP_LIMIT),
         (nested(), 99, Why.NO_NODE),
     ],
@@ -110,13 +110,13 @@ def test_an_app_keeps_its_slot_between_pods_but_not_once_it_has_none():
 @pytest.mark.parametrize(
     ("parent", "leaf", "expected"),
     [
-        pytest.param([], [limit("users: [ana]", 2)], [2, 5, 5], id="named user"),
+        pytest.param([], [limit("users: [analyst]", 2)], [2, 5, 5], id="named user"),
         pytest.param([], [limit("users: ['*']", 2)], [2, 2, 2], id="each user"),
         pytest.param(
-            [], [limit("users: [ana]", 4), limit("users: ['*']", 1)], [4, 1, 1], id="name wins"
+            [], [limit("users: [analyst]", 4), limit("users: ['*']", 1)], [4, 1, 1], id="name wins"
         ),
         pytest.param(
-            [limit("users: [ana]", 3)], [limit("users: ['*']", 4)], [3, 4, 4], id="all levels"
+            [limit("users: [analyst]", 3)], [limit("users: ['*']", 4)], [3, 4, 4], id="all levels"
         ),
         pytest.param([limit("groups: [lab]", 6)], [], [5, 1, 5], id="a group is one pool"),
         pytest.param(
@@ -132,26 +132,29 @@ def test_an_app_keeps_its_slot_between_pods_but_not_once_it_has_none():
             id="a wildcard is one pool, and hides a name above",
         ),
         pytest.param(
-            [], [limit("users: [ana]", 4), limit("groups: [lab]", 3)], [3, 0, 5], id="both apply"
+            [],
+            [limit("users: [analyst]", 4), limit("groups: [lab]", 3)],
+            [3, 0, 5],
+            id="both apply",
         ),
         pytest.param([], ["{users: ['*'], maxapplications: 2}"], [2, 2, 2], id="user's apps"),
         pytest.param(["{groups: [ops], maxapplications: 6}"], [], [5, 5, 1], id="group's apps"),
     ],
 )
 def test_user_and_group_limits(parent, leaf, expected):
-    users = {"ana": ["lab"], "bo": ["lab", "ops"], "cy": ["ops"]}
+    users = {"analyst": ["lab"], "builder": ["lab", "ops"], "operator": ["ops"]}
     sim = Sim(nested(f"limits: [{', '.join(parent)}]", f"limits: [{', '.join(leaf)}]"))
     for user, groups in users.items():
         sim.send(*pods(user, 5, "root.p.a", user=user, groups=groups))
     assert [len(sim.bound(user)) for user in users] == expected
 
 
-@pytest.mark.parametrize("who", ["users: [ana]", "users: ['*']", "groups: [lab]"])
+@pytest.mark.parametrize("who", ["users: [analyst]", "users: ['*']", "groups: [lab]"])
 @pytest.mark.parametrize("reload_at", [None, 0, 1])
 def test_trackers_vanish_when_empty_and_their_limits_still_hold(who, reload_at):
     config = tree(f"{{name: a, limits: [{limit(who, 2)}]}}")
     sim = Sim(config, found=pods("old", 2, groups=["lab"]))
-    assert sim.tracked()["ana", "root.a"] == 2
+    assert sim.tracked()["analyst", "root.a"] == 2
     changes = [ev.PodGone("old0"), ev.PodGone("old1")]
     if reload_at is not None:
         changes.insert(reload_at, config.replace("name: a", "name: a, maxapplications: 9"))

@@ -33,13 +33,13 @@ def outcome(sim):
         ("{name: provided, create: true}", "root.@recovery@", "only for pods that already run"),
         ("{name: provided, create: true}", "root" + ".x" * 40, "more than 32 levels"),
         ("{name: provided}" + OR_A, "root.missing", "root.a"),
-        ("{name: user, create: true}", "root.a", "root.ana_dot_b"),
-        ("{name: user}", "", "root.ana_dot_b does not exist"),
+        ("{name: user, create: true}", "root.a", "root.analyst_dot_b"),
+        ("{name: user}", "", "root.analyst_dot_b does not exist"),
         ("{name: fixed, value: p.x, create: true}", "", "root.p.x"),
         ("{name: fixed, value: rootcause, create: true}", "", "root.rootcause"),
         ("{name: tag, value: namespace, create: true}", "", "root.default"),
         ("{name: tag, value: color, create: true}" + OR_A, "", "root.a"),
-        ("{name: user, create: true, parent: {name: fixed, value: p}}", "", "root.p.ana_dot_b"),
+        ("{name: user, create: true, parent: {name: fixed, value: p}}", "", "root.p.analyst_dot_b"),
         ("{name: provided, parent: {name: fixed, value: p}}", "root.a", "root.a"),
         ("{name: user, create: true, parent: {name: provided}}" + OR_A, "a", "root.a is a leaf"),
         ("{name: user, create: true, parent: {name: provided}}" + OR_A, "gone", "root.a"),
@@ -52,7 +52,7 @@ def outcome(sim):
     ],
 )
 def test_rules(rules, queue, expected):
-    found = [Namespace("default", parent_queue="root.teams"), pod("p", queue, user="Ana.B")]
+    found = [Namespace("default", parent_queue="root.teams"), pod("p", queue, user="Analyst.B")]
     result = outcome(Sim(tree(QUEUES, partition=f"placementrules: [{rules}]"), found=found))
     assert expected in result if " " in expected else result == expected
 
@@ -60,13 +60,13 @@ def test_rules(rules, queue, expected):
 @pytest.mark.parametrize(
     ("chosen", "applies"),
     [
-        ("users: [ana, bo]", True),
-        ("users: [bo]", False),
+        ("users: [analyst, builder]", True),
+        ("users: [builder]", False),
         ("users: ['^a.*']", True),
-        ("users: [bo], groups: [lab]", True),
+        ("users: [builder], groups: [lab]", True),
         ("type: deny, groups: [lab]", False),
-        ("type: Deny, users: [ana]", False),
-        ("type: deny, users: [bo]", True),
+        ("type: Deny, users: [analyst]", False),
+        ("type: deny, users: [builder]", True),
         ("type: deny", False),
     ],
 )
@@ -80,18 +80,18 @@ def test_filters(chosen, applies):
     ("root", "parent", "admitted"),
     [
         ("", "", False),
-        ("ana", "", True),
-        ("bo", "submitacl: '*'", True),
+        ("analyst", "", True),
+        ("builder", "submitacl: '*'", True),
         ("", "submitacl: ' system:lab'", True),
-        ("", "submitacl: 'system:lab ana'", False),
-        ("", "adminacl: ana", True),
+        ("", "submitacl: 'system:lab analyst'", False),
+        ("", "adminacl: analyst", True),
     ],
 )
 @pytest.mark.parametrize("queue", ["root.p.managed", "root.p.dynamic"])
 def test_any_acl_on_the_path_admits(root, parent, admitted, queue):
     config = tree(f"{{name: p, queues: [{{name: managed}}], {parent}}}", "", CREATE, acl=root)
     result = outcome(Sim(config, found=[pod("p", queue, groups=["system:lab"])]))
-    assert result == queue if admitted else f"{queue} does not admit user ana" in result
+    assert result == queue if admitted else f"{queue} does not admit user analyst" in result
 
 
 def test_the_default_queue_takes_what_no_rule_places():
@@ -107,12 +107,11 @@ def test_a_missing_queue_is_a_wait():
 
 
 def test_a_held_pod_follows_a_queue_that_another_pod_creates():
-    rules = (
-        "placementrules: [{name: provided, create: true, filter: {users: [bo]}}, {name: provided}]"
-    )
+    rules = "placementrules: [{name: provided, create: true, filter: {users: [builder]}}, "
+        "{name: provided}]"
     sim = Sim(tree(partition=rules), found=[pod("p", "root.new")])
     assert sim.why("p") is Why.NO_QUEUE
-    sim.send(pod("maker", "root.new", user="bo"))
+    sim.send(pod("maker", "root.new", user="builder"))
     assert sim.bound() == {"p", "maker"}
 
 
@@ -152,7 +151,7 @@ def test_dynamic_queues_take_properties_from_parent_and_template(where):
 
 
 def test_a_user_without_groups_is_in_a_group_of_that_name():
-    assert outcome(Sim(tree(acl=" ana"), found=[pod("p")])) == "root.a"
+    assert outcome(Sim(tree(acl=" analyst"), found=[pod("p")])) == "root.a"
 
 
 def test_the_os_resolver_knows_only_the_systems_users():

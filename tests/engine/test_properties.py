@@ -164,7 +164,9 @@ def test_any_history_ends_in_true_reasons_and_leaves_nothing_behind(seed):
     engine, root = sim.engine, sim.engine.tree.root
     assert list(engine.tree.queues) == ["root"]
     assert sim.is_idle
-    assert not any([engine.pods.asks, engine.ledger.grants, engine.nodes.hosts, engine.holds.subjects_of])
+    assert not any(
+        [engine.pods.asks, engine.ledger.grants, engine.nodes.hosts, engine.holds.subjects_of]
+    )
     assert not any([engine.apps.by_id, engine.apps.trackers.routes, engine.blockers.by_causes])
     assert not any([engine.in_flight, engine.delayed, +engine.reports.counts])
     assert not any([root.ready, root.offered, root.needy_children, root.account.used])

@@ -65,7 +65,7 @@ def test_a_pod_that_is_placed_within_a_moment_is_told_nothing():
         (MAX_4, 4),
         ("{name: a, maxapplications: 2}", 2),
         ("{name: a, limits: [{users: ['*'], maxresources: {vcore: 3}}]}", 3),
-        ("{name: a, limits: [{groups: [ana], maxapplications: 1}]}", 1),
+        ("{name: a, limits: [{groups: [analyst], maxapplications: 1}]}", 1),
     ],
 )
 def test_with_no_nodes_only_pods_that_quota_covers_together_ask_for_them(queue, covered):

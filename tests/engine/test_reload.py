@@ -52,7 +52,7 @@ def test_a_reload_keeps_the_limits_that_it_did_not_touch():
     "limit",
     [
         LAB % 3,
-        "limits: [{users: [ana], maxresources: {vcore: 3}}]",
+        "limits: [{users: [analyst], maxresources: {vcore: 3}}]",
         "limits: [{groups: [lab], maxapplications: 3}]",
         "maxapplications: 3",
     ],
@@ -68,14 +68,14 @@ def test_a_new_limit_sees_what_already_runs_and_its_removal_frees_what_waits(lim
 def test_usage_moves_to_the_group_that_now_answers_for_it():
     sim = Sim(tree(f"{{name: a, {LAB % 2}}}"), found=pods("p", 5, groups=["lab", "ops"]))
     sim.send(tree(f"{{name: a, {LAB % 3}}}".replace("lab", "ops")))
-    assert sim.tracked() == {(who, q): 3 for who in ("ana", "ops") for q in ("root", "root.a")}
+    assert sim.tracked() == {(who, q): 3 for who in ("analyst", "ops") for q in ("root", "root.a")}
 
 
 def test_an_app_that_a_reload_brings_into_a_group_needs_no_second_slot_there():
     ops = "{groups: [ops], maxapplications: 1}"
     sim = Sim(tree(f"{{name: a, limits: [{{groups: [lab], maxapplications: 1}}, {ops}]}}"))
     sim.send(pod("other", groups=["ops"]), pod("first", app="job", groups=["lab", "ops"]))
-    sim.send(pod("joiner", app="job", user="bo", groups=["ops"]))
+    sim.send(pod("joiner", app="job", user="builder", groups=["ops"]))
     assert sim.why("joiner") is Why.MAX_APPLICATIONS
     sim.send(tree(f"{{name: a, limits: [{ops}]}}"))
     assert "joiner" in sim.bound()
@@ -167,7 +167,8 @@ def test_a_running_pod_leaves_recovery_once_its_namespace_is_seen():
 
 
 @pytest.mark.parametrize(
-    ("first_node", "user", "joins"), [("", "ana", True), ("", "bo", False), ("n0", "ana", False)]
+    ("first_node", "user", "joins"),
+    [("", "analyst", True), ("", "builder", False), ("n0", "analyst", False)],
 )
 def test_a_recovered_app_grows_only_for_its_user_and_only_if_we_bound_it(first_node, user, joins):
     sim = Sim(found=[pod("first", app="job", node=first_node)]).restarted(tree("{name: b}"))
