@@ -56,9 +56,12 @@ class Cluster:
             lambda _: config.review(),
             hooks,
         )
+        self._pods = Mirror(
+            "pods", PodJson, self._translate_pod, self._pod_seen, self._pod_gone, hooks
+        )
         self.mirrors: tuple[Mirror[Any, Any], ...] = (
             self._configmaps,
-            Mirror("pods", PodJson, self._translate_pod, self._pod_seen, self._pod_gone, hooks),
+            self._pods,
             Mirror(
                 "nodes",
                 NodeJson,
@@ -106,6 +109,10 @@ class Cluster:
 
     def _check_completeness(self) -> None:
         self._config.review()
+        if self._pods.is_complete:
+            # The mirror never reports the end of a pod that only an abandoned list has shown.
+            for uid in self._unbound.keys() - self._pods.values.keys():
+                self._waits_no_longer(uid)
         complete = self._is_configured and all(mirror.is_complete for mirror in self.mirrors)
         if complete != self.is_complete:
             self.is_complete = complete
