@@ -7,6 +7,8 @@ bookmark that keeps its place. This rests on kopf reading lists with `json()` an
 `content.iter_chunked()`, which is why its minor version is pinned.
 """
 
+import asyncio
+import time
 from collections.abc import AsyncIterator, Collection, Iterator
 from typing import Any
 
@@ -20,6 +22,7 @@ from scheduler.kube.mirror import Mirror
 from scheduler.kube.nesting import decode, without_depths
 from scheduler.kube.telemetry import Telemetry
 
+_REPEAT_SECONDS = 0.5
 _LIST_AGAIN = b'{"type":"ERROR","object":{"code":410}}\n'
 _BOOKMARK = b'{"type":"BOOKMARK","object":{"metadata":{"resourceVersion":"%b"}}}\n'
 
@@ -54,6 +57,7 @@ class Adapter:
         self._namespace = namespace
         self._watches: dict[str, aiohttp.ClientResponse] = {}
         self._doubts_at_request: dict[str, int] = {}
+        self._not_before: dict[tuple[str, bool], float] = {}
 
     def session(self) -> aiohttp.ClientSession:
         adapter = self
@@ -86,9 +90,11 @@ class Adapter:
             own = url.parent / "namespaces" / self._namespace / plural
             request.url = own.with_query(url.query)
         mirror = self._mirrors.get(plural)
-        if mirror and "watch" not in url.query and "continue" not in url.query:
-            mirror.begin_list()
-            self._doubts_at_request[plural] = mirror.doubts
+        if mirror and "continue" not in url.query:
+            await self._pace(plural, "watch" in url.query)
+            if "watch" not in url.query:
+                mirror.begin_list()
+                self._doubts_at_request[plural] = mirror.doubts
         try:
             response = await send(request)
         except aiohttp.ClientError:
@@ -102,11 +108,20 @@ class Adapter:
             response.release()
             raise aiohttp.ClientConnectionError("the API server rejected our credentials")
         if response.status == 410 and mirror:
-            # kopf ends at an expired continue token, but lists again after a broken reply.
+            # kopf would end. It lists again after a broken list, or an expiry inside a watch.
             mirror.doubt()
-            response.release()
-            raise aiohttp.ClientPayloadError("the resource version has expired")
+            if "watch" not in url.query:
+                response.release()
+                raise aiohttp.ClientPayloadError("the resource version has expired")
+            response.status = 200
+            response.content = self._tap(response)  # type: ignore[assignment]
         return response
+
+    async def _pace(self, plural: str, is_watch: bool) -> None:
+        """kopf repeats a watch that ends at once with no pause, which floods a sick server."""
+        if (wait := self._not_before.get((plural, is_watch), 0.0) - time.monotonic()) > 0:
+            await asyncio.sleep(wait)
+        self._not_before[plural, is_watch] = time.monotonic() + _REPEAT_SECONDS
 
     def _take_page(self, plural: str, body: bytes) -> dict[str, Any]:
         mirror, page = self._mirrors[plural], decode(_PAGE, body)

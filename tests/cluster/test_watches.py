@@ -7,6 +7,7 @@ from contextlib import suppress
 import msgspec
 import pytest
 
+from tests.chart.tools import run
 from tests.cluster.proxy import WATCHED, after, fail, status, with_query
 from tests.cluster.replica import write_kubeconfig
 from tests.cluster.waiting import eventually, stays
@@ -114,6 +115,19 @@ def test_a_watch_that_can_never_resume_leads_to_a_new_list(world, proxy, fault):
     proxy.cut("pods")
     world.pod("p")
     world.binds("p")
+
+
+def test_watches_that_end_at_once_are_not_repeated_in_a_flood(world, proxy):
+    world.start(proxy=proxy)
+    faults = [
+        proxy.on("watch pods", lambda exchange: exchange.reply(200, b"")),
+        proxy.on("watch nodes", error_in_stream(500)),
+    ]
+    proxy.cut("pods", "nodes")
+    eventually(lambda: all(fault.hits >= 4 for fault in faults))
+    for kind in ("watch pods", "list nodes"):
+        first, *_, last = proxy.seen(kind)[1:4]
+        assert last.at - first.at > 0.5
 
 
 def page_by_two(proxy):
@@ -227,39 +241,62 @@ def test_another_kopf_operators_marks_hide_nothing_and_stay(world, proxy):
     world.api.patch(namespace, {"metadata": {"finalizers": None}})
 
 
-def test_deeply_nested_managed_fields_end_no_watch_or_list(world):
-    def send(request, *arguments):
-        # The reply is too deep for this test's own client.
-        with suppress(RecursionError):
-            request(*arguments)
+def send(request, *arguments):
+    # The reply is too deep for this test's own client.
+    with suppress(RecursionError):
+        request(*arguments)
+
+
+@pytest.fixture
+def nest(world):
+    """Gives an object managedFields 3,000 levels deep, until the test ends."""
+    paths = []
 
     def nest(path):
-        fields = msgspec.Raw(b'{"f:a":' * 2000 + b"{}" + b"}" * 2000)
+        paths.append(path)
+        fields = msgspec.Raw(b'{"f:a":' * 3000 + b"{}" + b"}" * 3000)
         entry = {"manager": "deep", "operation": "Update", "apiVersion": "v1"}
         entry |= {"fieldsType": "FieldsV1", "fieldsV1": fields}
         send(world.api.patch, path, {"metadata": {"managedFields": [entry]}})
-        with pytest.raises(RecursionError):
-            world.api.get(path)
+        assert run("kubectl", "get", f"--raw={path}", plane=world.plane).count('"f:a"') == 3000
 
+    yield nest
+    for path in paths:
+        world.api.patch(path, {"metadata": {"managedFields": [{}]}})
+
+
+def test_deeply_nested_managed_fields_end_no_watch_or_list(world, proxy, nest):
+    rules = [{"name": "provided"}, {"name": "tag", "value": "namespace", "create": True}]
     world.node(cpu=4)
     world.pod("deep", 3, nodeName="n1")
-    world.configure(queue_file(queue("q", max=1)))
-    pod, configmap = f"{world.pods}/deep", f"{world.configmaps}/{CONFIGS}"
-    replica = world.start()
-    try:
-        nest(pod)
-        nest(configmap)
-        send(world.api.patch, configmap, {"data": {"queues.yaml": queue_file(queue("q", max=2))}})
-        replica.wait_for("queue_max", 2, queue="root.q")
-        world.pod("p", 2, queue="root.q")
-        assert "at most 1 free" in world.waits("p", "Unschedulable")
+    world.pod("gated", queue="root.q", schedulingGates=[{"name": "example.com/gate"}])
+    world.configure(queue_file(queue("q", max=1), rules=rules))
+    namespace, configmap = f"{NAMESPACES}/{world.home}", f"{world.configmaps}/{CONFIGS}"
+    replica = world.start(proxy=proxy)
+    lists = len(proxy.seen(*(f"list {plural}" for plural in WATCHED)))
+    for path in (f"{world.pods}/deep", f"{world.pods}/gated", namespace, configmap):
+        nest(path)
 
-        replica.stop()
-        replica = world.start()
-        assert (replica.cores(), replica.metric("queue_max", queue="root.q")) == (3, 2)
-    finally:
-        send(world.api.delete, pod)
-        send(world.api.delete, configmap)
+    # Each change reaches the scheduler only inside a deep object.
+    queues = queue_file(queue("q", max=2), rules=rules)
+    send(world.api.patch, configmap, {"data": {"queues.yaml": queues}})
+    quota = {"yunikorn.apache.org/namespace.max.cpu": "7"}
+    send(world.api.patch, namespace, {"metadata": {"annotations": quota}})
+    send(world.api.patch, f"{world.pods}/gated", {"spec": {"schedulingGates": None}})
+    world.pod("plain", 0, namespace=world.home)
+    eventually(lambda: world.events("Scheduled", "gated"))
+
+    def view():
+        queues = ("root.q", f"root.{world.home}")
+        limits = [replica.metric("queue_max", queue=name, resource="cpu") for name in queues]
+        return replica.cores(), *limits, replica.metric("unreadable_objects_total")
+
+    eventually(view, (4, 2, 7, None))
+    assert len(proxy.seen(*(f"list {plural}" for plural in WATCHED))) == lists
+
+    replica.stop()
+    replica = world.start()
+    eventually(view, (4, 2, 7, None))
 
 
 def test_configmaps_of_other_namespaces_are_never_read(world, proxy):
