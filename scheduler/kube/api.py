@@ -8,10 +8,12 @@ import msgspec
 from yarl import URL
 
 from scheduler.kube.connection import Connection
+from scheduler.kube.nesting import decode
 from scheduler.kube.telemetry import Telemetry
 
 NO_REPLY = 0
 TIMEOUT_SECONDS = 15
+_ANYTHING = msgspec.json.Decoder()
 _JSON = {"Content-Type": "application/json"}
 _STRATEGIC_MERGE = {"Content-Type": "application/strategic-merge-patch+json"}
 
@@ -42,7 +44,7 @@ class Reply(msgspec.Struct, frozen=True, gc=False):
             return self.body[:500].decode(errors="replace").strip()
 
     def json(self) -> Any:
-        return msgspec.json.decode(self.body)
+        return decode(_ANYTHING, self.body)
 
 
 class Api:

@@ -136,16 +136,25 @@ class Service:
         """Fail at once, and clearly, on the commonest mistakes of a first start."""
         namespace, owner = self._options.namespace, self._options.owner
         base = f"/api/v1/namespaces/{namespace}"
-        reply = await self._api.call("start", "GET", f"{base}/configmaps?limit=1")
-        if reply.ok and owner:
-            reply = await self._api.call("start", "GET", f"{base}/serviceaccounts/{owner}")
-        if not reply.ok:
-            raise ClusterError(f"Cannot use {self._connection.server}: {reply.message}")
+        # A list, because the chart does not let us get a namespace.
+        named = f"/api/v1/namespaces?limit=1&fieldSelector=metadata.name%3D{namespace}"
+        if not (await self._read_or_fail(named))["items"]:
+            raise ClusterError(
+                f"Namespace {namespace} does not exist on {self._connection.server}. "
+                "Create it, or name another with --namespace."
+            )
+        await self._read_or_fail(f"{base}/configmaps?limit=1")
         if owner:
-            uid = reply.json()["metadata"]["uid"]
+            uid = (await self._read_or_fail(f"{base}/serviceaccounts/{owner}"))["metadata"]["uid"]
             self._owners.append(
                 {"apiVersion": "v1", "kind": "ServiceAccount", "name": owner, "uid": uid}
             )
+
+    async def _read_or_fail(self, path: str) -> Any:
+        reply = await self._api.call("start", "GET", path)
+        if not reply.ok:
+            raise ClusterError(f"Cannot use {self._connection.server}: {reply.message}")
+        return reply.json()
 
     def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)

@@ -28,6 +28,8 @@ class Request:
     def kind(self):
         """Such as "bind", "condition", "lease", "list pods", "page pods" or "watch pods"."""
         last = self.path.rpartition("/")[2]
+        if self.query.get("limit") == "1":
+            return "access check"
         if self.method == "GET" and last in WATCHED:
             verb = (
                 "watch" if "watch" in self.query else "page" if "continue" in self.query else "list"
@@ -37,6 +39,8 @@ class Request:
             return "lease"
         if "/configmaps" in self.path:
             return "state"
+        if self.method == "PATCH" and "/persistentvolume" in self.path:
+            return "claim" if "/persistentvolumeclaims/" in self.path else "volume"
         writes = {"binding": "bind", "status": "condition", "events": "event"}
         return writes.get(last, self.method)
 
@@ -72,13 +76,13 @@ class Proxy(ThreadingHTTPServer):
         self.closed = True
         self.shutdown()
         self.server_close()
-        self.cut(*WATCHED)
+        self.cut(*self.watches.copy().values())
 
     def seen(self, *kinds):
         return [request for request in list(self.requests) if request.kind in kinds]
 
     def is_watching(self):
-        return set(self.watches.copy().values()) == set(WATCHED)
+        return set(self.watches.copy().values()) >= set(WATCHED)
 
     def on(self, kind, action, times=math.inf):
         """`action(exchange)` handles such requests. Later rules win; kind None takes the rest."""

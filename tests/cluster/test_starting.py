@@ -3,7 +3,6 @@
 import socket
 
 from tests.cluster.replica import write_kubeconfig
-from tests.cluster.waiting import eventually, stays
 
 
 def last_words(replica):
@@ -48,13 +47,5 @@ def test_a_port_in_use(world):
         assert f"Cannot listen on {address}" in last_words(world.launch(f"--listen={address}"))
 
 
-def test_a_missing_namespace_is_named_once_and_waited_for(world):
-    name = f"{world.home}-later"
-    world.node()
-    world.pod("p")
-    replica = world.start(namespace=name)
-    stays(world.states, {"p": None}, seconds=1.2)
-    assert len(eventually(lambda: replica.logged(f'namespaces "{name}" not found'))) == 1
-
-    world.namespace(name)
-    world.binds("p")
+def test_a_missing_namespace(world):
+    assert "Namespace absent does not exist" in last_words(world.launch(namespace="absent"))
