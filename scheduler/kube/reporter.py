@@ -15,6 +15,7 @@ from scheduler.kube.telemetry import Telemetry
 from scheduler.kube.unbound import Unbound
 from scheduler.model.effects import Bind, Report
 from scheduler.model.objects import Pod
+from scheduler.model.refusal import Why
 
 logger = logging.getLogger(__name__)
 
@@ -167,15 +168,11 @@ class Reporter:
         reply = await self._api.call("condition", "PATCH", path, patch, expect=409)
         if reply.ok:
             entry.condition = wanted
+            # People set alerts on `FailedScheduling`, and to wait for a new volume is routine.
+            failed = refusal.why is not Why.WAITING_FOR_VOLUMES
+            reason = "FailedScheduling" if failed else wanted.reason
             self._queue(
-                Notice(
-                    _subject(pod),
-                    True,
-                    "FailedScheduling",
-                    "Scheduling",
-                    wanted.message,
-                    time.time_ns(),
-                )
+                Notice(_subject(pod), failed, reason, "Scheduling", wanted.message, time.time_ns())
             )
         elif reply.status != 404:
             # After a conflict, the watch brings the newer version.

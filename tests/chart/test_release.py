@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from contextlib import closing
 
 import pytest
 import urllib3
@@ -13,6 +14,8 @@ from scheduler.sandbox.control_plane import ControlPlane, free_port
 from tests.chart.cluster import Requester, Scheduler, eventually, find, wait_for_policy
 from tests.chart.tools import install, run
 from tests.chart.workloads import PODS
+from tests.cluster.storage import Storage, mounting, volume_controllers
+from tests.cluster.world import World
 
 ACCOUNT = "system:serviceaccount:fairlead:fairlead"
 NAMESPACE = "/api/v1/namespaces/fairlead"
@@ -95,6 +98,34 @@ def test_lease_requests_do_not_queue_with_binds(guarded):
             for path in (LEASE, PODS)
         ]
     assert levels[0] == election["metadata"]["uid"] != levels[1]
+
+
+@pytest.fixture
+def world(guarded):
+    with closing(World(guarded)) as world:
+        yield world
+
+
+def test_account_can_tell_that_its_namespace_is_missing(guarded, world):
+    kubeconfig = guarded.kubeconfig_for(account_token(guarded))
+    replica = world.launch(kubeconfig=kubeconfig, namespace="absent")
+    assert replica.exit_status() == 1
+    assert replica.logged("Namespace absent does not exist")
+
+
+def test_account_can_bind_volumes(guarded, world):
+    kubeconfig = guarded.kubeconfig_for(account_token(guarded))
+    with volume_controllers(guarded):
+        replica = world.launch(kubeconfig=kubeconfig, namespace="fairlead")
+        storage = Storage(world)
+        world.node()
+        storage.volume("existing", "n1")
+        storage.claim("old", "local")
+        storage.claim("new", "dynamic")
+        world.pod("p", volumes=mounting("old", "new"))
+        assert storage.provision("new") == world.binds("p") == "n1"
+    assert storage.volume_of("old") == "existing"
+    assert replica.metric("api_errors_total", code="403") is None
 
 
 def test_administrators_may_run_the_scheduler_unless_the_values_say_otherwise():

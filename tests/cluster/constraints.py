@@ -1,4 +1,4 @@
-"""Fields of a pod's spec that Fairlead does not check yet, by the words that name them."""
+"""Pod specs with every kind of constraint, and their fate on one node that runs `NEIGHBOUR`."""
 
 _TERM = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"a": "b"}}}
 _REQUIRED = {"requiredDuringSchedulingIgnoredDuringExecution": [_TERM]}
@@ -6,20 +6,22 @@ _PREFERRED = {
     "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1, "podAffinityTerm": _TERM}]
 }
 _CLAIM = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-_PLACED_VOLUMES = {
-    "persistentVolumeClaim": {"claimName": "data"},
+_CLAIMED_VOLUMES = {
+    "persistentVolumeClaim": {"claimName": "missing"},
     "ephemeral": {"volumeClaimTemplate": {"spec": _CLAIM}},
+}
+_EXCLUSIVE_VOLUMES = {
     "awsElasticBlockStore": {"volumeID": "disk"},
+    "gcePersistentDisk": {"pdName": "disk"},
+    "iscsi": {"targetPortal": "portal", "iqn": "iqn.2001-04.com.example:disk", "lun": 0},
+    "rbd": {"monitors": ["monitor"], "image": "disk"},
+}
+_FREE_VOLUMES = {
     "azureDisk": {"diskName": "disk", "diskURI": "/subscriptions/disk", "kind": "Managed"},
     "azureFile": {"secretName": "key", "shareName": "share"},
     "cinder": {"volumeID": "disk"},
-    "gcePersistentDisk": {"pdName": "disk"},
-    "iscsi": {"targetPortal": "portal", "iqn": "iqn.2001-04.com.example:disk", "lun": 0},
     "portworxVolume": {"volumeID": "disk"},
-    "rbd": {"monitors": ["monitor"], "image": "disk"},
     "vsphereVolume": {"volumePath": "disk"},
-}
-_FREE_VOLUMES = {
     "emptyDir": {},
     "configMap": {"name": "settings"},
     "secret": {"secretName": "key"},
@@ -35,32 +37,44 @@ def _container(name, host_port, **fields):
 
 
 def _spread(when):
-    return {"topologySpreadConstraints": [{"maxSkew": 1, "whenUnsatisfiable": when, **_TERM}]}
+    constraint = {**_TERM, "topologyKey": "rack", "maxSkew": 1, "whenUnsatisfiable": when}
+    return {"topologySpreadConstraints": [constraint]}
 
 
-def _volume(kind, source):
-    return {"volumes": [{"name": "v", kind: source}]}
+def _volumes(sources):
+    return [{"name": kind.lower(), kind: source} for kind, source in sources.items()]
 
 
-HARD = {
-    "spec.containers[].ports[].hostPort": {"containers": [_container("main", 80)]},
-    # The API server fills in the host port.
-    "hostPort": {"hostNetwork": True, "containers": [_container("main", 0)]},
-    "spec.initContainers[].ports[].hostPort": {
-        "initContainers": [_container("sidecar", 80, restartPolicy="Always")]
-    },
-    "spec.affinity.podAffinity": {"affinity": {"podAffinity": _REQUIRED}},
-    "spec.affinity.podAntiAffinity": {"affinity": {"podAntiAffinity": _REQUIRED}},
-    "spec.topologySpreadConstraints": _spread("DoNotSchedule"),
-    "spec.resourceClaims": {"resourceClaims": [{"name": "gpu", "resourceClaimName": "gpu"}]},
-    **{f"spec.volumes[].{kind}": _volume(kind, each) for kind, each in _PLACED_VOLUMES.items()},
+def _one_each(sources):
+    return {volume["name"]: {"volumes": [volume]} for volume in _volumes(sources)}
+
+
+NEIGHBOUR = {
+    "labels": {"a": "b"},
+    "containers": [_container("main", 80)],
+    "volumes": _volumes(_EXCLUSIVE_VOLUMES | _FREE_VOLUMES),
 }
+_BARRED = {
+    "host-port": {"containers": [_container("main", 80)]},
+    # The API server fills in the host port.
+    "host-network": {"hostNetwork": True, "containers": [_container("main", 0)]},
+    "sidecar-port": {"initContainers": [_container("sidecar", 80, restartPolicy="Always")]},
+    "anti-affinity": {"affinity": {"podAntiAffinity": _REQUIRED}},
+    "hard-spread": _spread("DoNotSchedule"),
+    **_one_each(_CLAIMED_VOLUMES | _EXCLUSIVE_VOLUMES),
+}
+_ALLOWED = {
+    "container-port": {"containers": [_container("main", 0)]},
+    "init-port": {"initContainers": [_container("init", 80)]},
+    "affinity": {"affinity": {"podAffinity": _REQUIRED}},
+    "preferences": {"affinity": {"podAffinity": _PREFERRED, "podAntiAffinity": _PREFERRED}},
+    "soft-spread": _spread("ScheduleAnyway"),
+    **_one_each(_FREE_VOLUMES),
+}
+_DEVICES = {"resourceClaims": [{"name": "gpu", "resourceClaimName": "gpu"}]}
 
-# They look like the above, but bar no node.
-HARMLESS = [
-    {"containers": [_container("main", 0)]},
-    {"initContainers": [_container("init", 80)]},
-    {"affinity": {"podAffinity": _PREFERRED, "podAntiAffinity": _PREFERRED}},
-    _spread("ScheduleAnyway"),
-    *(_volume(kind, source) for kind, source in _FREE_VOLUMES.items()),
-]
+CASES = {
+    **{name: (spec, "Unschedulable") for name, spec in _BARRED.items()},
+    **{name: (spec, "bound") for name, spec in _ALLOWED.items()},
+    "resource-claims": (_DEVICES, "Unsupported"),
+}

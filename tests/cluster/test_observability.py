@@ -55,14 +55,14 @@ def test_metrics_tell_the_state_by_prometheus_conventions(world):
     assert counters and all(name.endswith("_total") for name in counters)
 
 
-def test_finished_work_and_removed_queues_leave_no_series(world):
+def test_withdrawn_work_and_removed_queues_leave_no_series(world):
     def series():
         samples = replica.samples()
         return {(each.name, *each.labels.items()) for each in samples if "queue" in each.labels}
 
     rules = [{"name": "user", "create": True}]
     world.configure(queue_file(rules=rules))
-    world.node(cpu=64)
+    # With no node, no app runs. One that has run would linger for 30 seconds.
     replica = world.start()
     idle = series()
 
@@ -70,15 +70,14 @@ def test_finished_work_and_removed_queues_leave_no_series(world):
     replica.wait_for("queue_max", 1, queue="root.user-0")
     names = [f"user-{number}" for number in range(50)]
     world.api.create_many(world.pods, [world.manifest(name, user=name) for name in names])
-    eventually(world.tally, {"bound": len(names)})
-    assert replica.cores("root.user-49") == 1
+    eventually(world.tally, {"Unschedulable": len(names)})
+    assert replica.metric("queue_pending", queue="root.user-49", resource="cpu") == 1
 
     world.configure(queue_file(rules=rules))
     for name in names:
         world.delete(name)
     eventually(series, idle)
-    assert replica.metric("queue_allocated") == replica.metric("queue_apps") == 0
-    assert replica.metric("apps_completed_total") == len(names)
+    assert replica.metric("queue_pending") == replica.metric("queue_apps") == 0
 
 
 def test_a_second_address_serves_probes_and_metrics(world):

@@ -1,6 +1,6 @@
 """Which pods are ours to place, and which nodes they may use."""
 
-from tests.cluster.constraints import HARD, HARMLESS
+from tests.cluster.constraints import CASES, NEIGHBOUR
 from tests.cluster.waiting import eventually
 from tests.cluster.world import NODES, queue, queue_file
 
@@ -120,9 +120,9 @@ def test_extended_resources_are_counted(world):
     world.node("plain", 64)
     world.node("gpus", 4, extra={GPU: 2})
     world.pod("two", requests={GPU: "2"})
-    world.pod("one", requests={GPU: "1"})
     replica = world.start()
     assert world.binds("two") == "gpus"
+    world.pod("one", requests={GPU: "1"})
     assert f"2 Insufficient {GPU}" in world.waits("one", "Unschedulable")
     assert replica.metric("queue_allocated", queue="root", resource=GPU) == 2
 
@@ -159,16 +159,15 @@ def test_a_higher_priority_class_goes_first(world):
     assert world.node_of("idle") is None
 
 
-def test_a_hard_constraint_that_is_not_checked_is_named(world):
+def test_every_kind_of_constraint_is_read_as_the_api_server_writes_it(world):
     world.node(cpu=64)
-    for number, spec in enumerate(HARD.values()):
-        world.pod(f"hard-{number}", **spec)
-    for number, spec in enumerate(HARMLESS):
-        world.pod(f"harmless-{number}", **spec)
+    world.pod("neighbour", nodeName="n1", **NEIGHBOUR)
+    for name, (spec, _) in CASES.items():
+        world.pod(name, **spec)
     world.start()
-    eventually(world.tally, {"Unsupported": len(HARD), "bound": len(HARMLESS)})
-    for number, field in enumerate(HARD):
-        assert field in world.waits(f"hard-{number}", "Unsupported")
+    states = {name: state for name, (_, state) in CASES.items()}
+    eventually(world.states, states | {"neighbour": "bound"})
+    assert "spec.resourceClaims" in world.waits("resource-claims", "Unsupported")
 
 
 def test_a_gang_waits_unless_gangs_are_switched_off(world):
@@ -187,9 +186,9 @@ def test_a_gang_waits_unless_gangs_are_switched_off(world):
 def test_a_malformed_identity_holds_its_pod_until_it_is_mended(world):
     key = "yunikorn.apache.org/user.info"
     world.node()
-    world.pod("p", annotations={key: "ines"})
+    world.pod("p", annotations={key: "analyst"})
     world.start()
     assert key in world.waits("p", "InvalidAnnotation")
 
-    world.api.patch(f"{world.pods}/p", {"metadata": {"annotations": {key: '{"user": "ines"}'}}})
+    world.api.patch(f"{world.pods}/p", {"metadata": {"annotations": {key: '{"user": "analyst"}'}}})
     world.binds("p")

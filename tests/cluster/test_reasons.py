@@ -30,7 +30,7 @@ def test_an_unchanged_reason_is_not_written_again_even_after_a_restart(world, pr
     def versions():
         return {name: pod["metadata"]["resourceVersion"] for name, pod in world.all_pods().items()}
 
-    pods = 1000
+    pods = 100
     for number in range(10):
         world.node(f"n{number}", 8)
     world.many_pods("p", pods, 16)

@@ -93,9 +93,12 @@ class World:
     # Changes
 
     def create(self, collection, body):
-        """For a cluster-wide object, which must not outlive the test."""
-        self._others.append(f"{collection}/{body['metadata']['name']}")
+        """For an object other than a node or a pod that must not outlive the test."""
+        self.adopt(f"{collection}/{body['metadata']['name']}")
         return self.api.create(collection, body)
+
+    def adopt(self, path):
+        self._others.append(path)
 
     def namespace(self, name=None, annotations=None):
         name = name or f"ns-{secrets.token_hex(4)}"
@@ -197,6 +200,17 @@ class World:
         condition = scheduled_condition(pod)
         assert (pod["status"]["phase"], condition["status"]) == ("Pending", "False")
         return condition["message"]
+
+    def shows(self, name, words, reason="Unschedulable"):
+        """Wait until the pod's message has these words. An earlier one may share its reason."""
+        __tracebackhide__ = True
+
+        def shown():
+            condition = scheduled_condition(self.get(name))
+            message = condition.get("message", "")
+            return condition.get("reason"), words if words in message else message
+
+        eventually(shown, (reason, words))
 
     def wait_until_saved(self):
         """The scheduler stores a config soon after it takes effect."""
