@@ -107,8 +107,8 @@ def test_a_missing_queue_is_a_wait():
 
 
 def test_a_held_pod_follows_a_queue_that_another_pod_creates():
-    rules = "placementrules: [{name: provided, create: true, filter: {users: [builder]}}, "
-        "{name: provided}]"
+    creates = "{name: provided, create: true, filter: {users: [builder]}}"
+    rules = f"placementrules: [{creates}, {{name: provided}}]"
     sim = Sim(tree(partition=rules), found=[pod("p", "root.new")])
     assert sim.why("p") is Why.NO_QUEUE
     sim.send(pod("maker", "root.new", user="builder"))
