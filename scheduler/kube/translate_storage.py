@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterator
 from itertools import product
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from scheduler.kube import keys
-from scheduler.kube.disks import DRIVER_OF_PLUGIN, Sources
+from scheduler.kube.disks import DRIVER_OF_PLUGIN, PLUGIN_OF_DRIVER, ZONE_LABEL_OF_DRIVER, Sources
 from scheduler.kube.json_struct import Json
 from scheduler.kube.pod_size import node_room
 from scheduler.kube.schema import Metadata, Object, Quantities, Requirements
@@ -15,6 +17,7 @@ from scheduler.model.labels import ALWAYS, Labels, NodeTerm, Requirement
 
 _OLD, _NEW = "failure-domain.beta.kubernetes.io/", "topology.kubernetes.io/"
 _ZONE_LABELS = tuple(prefix + name for prefix in (_OLD, _NEW) for name in ("zone", "region"))
+_MIGRATED_PLUGINS = "storage.alpha.kubernetes.io/migrated-plugins"
 
 
 class _Phase(Json, frozen=True):
@@ -146,6 +149,8 @@ def translate_claim(claim: ClaimJson) -> storage.VolumeClaim:
 def translate_volume(volume: VolumeJson) -> storage.Volume:
     meta, spec = volume.metadata, volume.spec
     terms = terms_of(spec.node_affinity.required)
+    disk = spec.migrated_disk(meta.labels.get(_OLD + "zone") or meta.labels.get(_NEW + "zone", ""))
+    zone_label = ZONE_LABEL_OF_DRIVER.get(disk[0]) if disk else None
     return storage.Volume(
         meta.name,
         meta.resource_version,
@@ -156,7 +161,9 @@ def translate_volume(volume: VolumeJson) -> storage.Volume:
         meta.labels,
         node_terms=terms and tuple(map(_without_fields, terms)),
         zone_terms=_zone_terms(meta.labels),
-        disk=(spec.csi.driver, spec.csi.volume_handle) if spec.csi else spec.migrated_disk(),
+        disk=(spec.csi.driver, spec.csi.volume_handle) if spec.csi else disk,
+        plugin=PLUGIN_OF_DRIVER[disk[0]] if disk else "",
+        migrated_terms=_migrated_terms(terms, meta.labels, zone_label) if zone_label else None,
         claim=spec.claim_ref.key if spec.claim_ref else "",
         claim_uid=spec.claim_ref.uid if spec.claim_ref else "",
         is_available=volume.status.phase == "Available",
@@ -185,7 +192,8 @@ def _translate_driver(body: _DriverJson) -> storage.Driver:
 def _translate_limits(body: _CsiNodeJson) -> storage.AttachLimits:
     counts = {driver.name: driver.allocatable.count for driver in body.spec.drivers or ()}
     limits = {name: count for name, count in counts.items() if count is not None}
-    return storage.AttachLimits(body.metadata.name, limits)
+    migrated = body.metadata.annotations.get(_MIGRATED_PLUGINS, "").split(",")
+    return storage.AttachLimits(body.metadata.name, limits, frozenset(filter(None, migrated)))
 
 
 def _translate_capacity(body: _CapacityJson) -> storage.Capacity:
@@ -209,6 +217,29 @@ def _bytes(quantity: str) -> int:
 def _without_fields(term: NodeTerm) -> NodeTerm:
     """Kubernetes checks a volume's affinity against a node's labels alone."""
     return NodeTerm((*term.match_expressions, ALWAYS)) if term.match_fields else term
+
+
+def _migrated_terms(
+    terms: tuple[NodeTerm, ...] | None, labels: Labels, driver_key: str
+) -> tuple[NodeTerm, ...] | None:
+    """The volume's affinity, with its zones under the label of the CSI driver."""
+    asked = [each for term in terms or () for each in term.match_expressions]
+    known = [{each.key for each in asked}, labels]
+    prefix = next((p for among in known for p in (_NEW, _OLD) if p + "zone" in among), _NEW)
+    zone, renamed = prefix + "zone", {prefix + "region": _NEW + "region"}
+    added: tuple[Requirement, ...] = ()
+    if any(each.values for each in asked if each.key == zone):
+        renamed[zone] = driver_key
+    elif zone in labels:
+        added = (Requirement(driver_key, "In", tuple(labels[zone].split("__"))),)
+    elif terms is None:
+        return None
+
+    def migrate(term: NodeTerm) -> NodeTerm:
+        kept = (replace(e, key=renamed.get(e.key, e.key)) for e in term.match_expressions)
+        return _without_fields(NodeTerm((*kept, *added), term.match_fields))
+
+    return tuple(map(migrate, terms or (NodeTerm(),)))
 
 
 def _zone_terms(labels: Labels) -> tuple[NodeTerm, ...] | None:

@@ -41,6 +41,10 @@ class Volume(StorageObject, frozen=True):
     # Its zone and region labels, as the nodes that they admit.
     zone_terms: tuple[NodeTerm, ...] | None = None
     disk: Disk | None = None
+    # The plugin that names its disk, if that is one which a CSI driver has replaced.
+    plugin: str = ""
+    # Once it is bound, these hold in place of `node_terms` on nodes that have made that change.
+    migrated_terms: tuple[NodeTerm, ...] | None = None
     claim: str = ""
     claim_uid: str = ""
     is_available: bool = True
@@ -67,6 +71,7 @@ class AttachLimits(StorageObject, frozen=True):
     """Of the node with this name, by driver."""
 
     limits: Mapping[str, int] = {}
+    migrated_plugins: frozenset[str] = frozenset()
 
 
 class Capacity(StorageObject, frozen=True):

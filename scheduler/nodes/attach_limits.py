@@ -70,6 +70,11 @@ class Attachments:
     def count_attachment(self, attachment: Attachment, change: int) -> None:
         self._count_source((Change.VOLUME, attachment.volume), attachment.node, change)
 
+    def is_mounted(self, claim: str) -> bool:
+        """A pod that has outlived its node mounts nothing."""
+        nodes = self.users.get((Change.CLAIM, claim), ())
+        return any(self._table.row_of(node) is not None for node in nodes)
+
     def reconsider(self, subject: Hashable) -> None:
         """A claim, a volume or a class has changed, and may now stand for another disk."""
         self._depends.wake(subject)
@@ -100,7 +105,8 @@ class Attachments:
         kind, name = source
         if kind is Change.VOLUME:
             volume = self._volumes.get(name)
-            return volume.disk if volume else None, [source]
+            # kube-scheduler counts a migrated volume only while a pod mounts it.
+            return volume.disk if volume and not volume.plugin else None, [source]
         claim = self._claims.get(name)
         if claim is None:
             return None, [source]

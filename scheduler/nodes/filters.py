@@ -52,6 +52,8 @@ class Filters:
 
     def failures(self, constraints: Constraints) -> Iterator[tuple[str, Mask]]:
         """Each rule's words and the nodes that it bars, in kube-scheduler's order."""
+        if (names := named_nodes(constraints)) is not None:
+            yield "node(s) didn't satisfy plugin(s) [NodeAffinity]", ~self._names.among([*names])
         if not any(toleration.covers(_CORDON) for toleration in constraints.tolerations):
             yield "node(s) were unschedulable", self._cordoned
         for key, barred in self.untolerated(constraints):
@@ -146,6 +148,17 @@ class Filters:
         for requirement in term.match_fields:
             mask &= _meets(self._names, requirement)
         return mask
+
+
+def named_nodes(constraints: Constraints) -> set[str] | None:
+    """If every term asks for a node by name, as a DaemonSet's does, the names that could do."""
+    names: set[str] = set()
+    for term in constraints.node_terms or ():
+        asked = [set(each.values) for each in term.match_fields if each.operator == "In"]
+        if not asked:
+            return None
+        names |= set.intersection(*asked)
+    return names if constraints.node_terms else None
 
 
 def _meets(attribute: _Attribute, requirement: Requirement) -> Mask:

@@ -8,18 +8,19 @@ from msgspec.structs import replace
 
 from scheduler.model.labels import PodSelector
 from scheduler.model.objects import Node, Pod
-from scheduler.model.refusal import Refusal
+from scheduler.model.refusal import Refusal, no_node_for
 from scheduler.model.shape import Needs, Shape, Stance
 from scheduler.model.storage import VolumePlan
 from scheduler.nodes.columns import Mask
 from scheduler.nodes.failure import Change, Failure
+from scheduler.nodes.filters import named_nodes
 from scheduler.nodes.neighbours import Neighbours, Occupant
 from scheduler.nodes.pod_rules import PodRules
 from scheduler.nodes.scores import Scorer
 from scheduler.nodes.storage import Storage
 from scheduler.nodes.table import Host, NodeTable
 from scheduler.nodes.topology import Tally, Topology
-from scheduler.nodes.volume_rules import NO_VOLUME, VolumeCheck
+from scheduler.nodes.volume_rules import VolumeCheck
 
 Stances = Sequence[tuple[Stance, Tally]]
 
@@ -113,6 +114,8 @@ class Fit:
         return mask, wake_on
 
     def explain(self, shape: Shape) -> Refusal:
+        if named_nodes(shape.constraints) == set():
+            return no_node_for(len(self.table), "pod affinity terms conflict")
         ports = list(self._rules.ports(shape.needs)) if shape.needs else []
         return self.table.explain(shape, ports, list(self._exact_failures(shape)))
 
@@ -121,7 +124,9 @@ class Fit:
         uses_storage = needs and (needs.mounts or needs.disks)
         return VolumeCheck(needs, self.storage, self.table) if needs and uses_storage else None
 
-    def _failures(self, shape: Shape, volumes: VolumeCheck | None) -> Iterator[Failure]:
+    def _failures(
+        self, shape: Shape, volumes: VolumeCheck | None, exact_among: Mask | None = None
+    ) -> Iterator[Failure]:
         """In kube-scheduler's order, which decides the cause that a node is counted under."""
         needs, rules = shape.needs, self._rules
         if needs is None:
@@ -131,21 +136,14 @@ class Fit:
         return chain(
             rules.ports(needs),
             rules.exclusive_disks(needs),
-            volumes.failures() if volumes else (),
+            volumes.failures(exact_among) if volumes else (),
             rules.spread(needs, shape.constraints),
             rules.affinity(needs),
         )
 
     def _exact_failures(self, shape: Shape) -> Iterator[Failure]:
-        volumes = self._volumes(shape)
-        left = self.table.filters().eligible(shape.constraints)
-        for failure in self._failures(shape, volumes):
-            yield failure
-            if failure.barred is None:
-                return
-            left = left & ~failure.barred
-        if volumes:
-            yield Failure(NO_VOLUME, volumes.unplannable(left), tuple(volumes.wake_on))
+        eligible = self.table.filters().eligible(shape.constraints)
+        return self._failures(shape, self._volumes(shape), eligible)
 
     def _best(self, mask: Mask, pod: Pod, stances: Stances) -> Host | None:
         return self.table.first_of(self._scorer.best(mask.nonzero()[0], pod, stances))

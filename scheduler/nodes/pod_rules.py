@@ -24,8 +24,8 @@ class PodRules:
 
     def spread(self, needs: Needs, constraints: Constraints) -> Iterator[Failure]:
         for spread in needs.spreads:
-            missing = self._topology.domains(spread.key).outside
-            yield Failure(f"{_SPREAD} (missing required label)", missing)
+            whole = self._topology.domains(spread.key)
+            yield Failure(f"{_SPREAD} (missing required label)", whole.outside)
             domains = self._topology.spread_domains(spread, needs.spreads, constraints)
             counts = self._topology.counts(self._neighbours.selected[spread.selector], domains)
             least = 0
@@ -33,7 +33,7 @@ class PodRules:
                 least = int(counts.take(domains.existing).min())
             most_allowed = least + spread.max_skew - spread.matches_own_labels
             wake_on = ((Change.MORE, spread.selector), (Change.FEWER, spread.selector))
-            yield Failure(_SPREAD, (counts > most_allowed).take(domains.codes), wake_on)
+            yield Failure(_SPREAD, (counts > most_allowed).take(whole.codes), wake_on)
 
     def affinity(self, needs: Needs) -> Iterator[Failure]:
         if needs.affinity:

@@ -62,6 +62,9 @@ class Storage:
                 self.attachments.set_limits(
                     name, new.limits if isinstance(new, AttachLimits) else {}
                 )
+                plugins = new.migrated_plugins if isinstance(new, AttachLimits) else frozenset()
+                for plugin in self.supply.set_migrated(name, plugins):
+                    self._announce((Change.DRIVER, plugin))
             case Capacity() as capacity:
                 self.supply.replace_capacity(old, new if isinstance(new, Capacity) else None)
                 self._announce((Change.MORE, capacity.storage_class))

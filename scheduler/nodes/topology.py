@@ -17,9 +17,9 @@ _MAX_VIEWS = 256
 class Domains:
     """A partition of the nodes. Code 0 is for those outside it."""
 
-    def __init__(self, codes: NDArray[np.intp]) -> None:
+    def __init__(self, codes: NDArray[np.intp], size: int = 0) -> None:
         self.codes = codes
-        self.size = int(codes.max()) + 1
+        self.size = size or int(codes.max()) + 1
         self.outside: Mask = codes == 0
         self.existing = np.bincount(codes).nonzero()[0]
         self.existing = self.existing[self.existing > 0]
@@ -116,7 +116,8 @@ class Topology:
             codes[~filters.selected(selection)] = 0
         for _, barred in filters.untolerated(tolerating) if tolerating else ():
             codes[barred] = 0
-        return Domains(codes)
+        # Of the same size, so that its counts can be read by the codes of the whole partition.
+        return Domains(codes, self.domains(key).size)
 
     def _drop_oldest(self) -> None:
         (tally, domains), _ = self._views.popitem(last=False)

@@ -13,8 +13,14 @@ from scheduler.nodes.failure import Change, Failure
 from scheduler.nodes.storage import Storage
 from scheduler.nodes.table import NodeTable
 
-NO_VOLUME = "node(s) didn't find available persistent volumes to bind"
-_IN_USE = "node(s) unavailable, since another pod uses a ReadWriteOncePod claim"
+_NO_VOLUME = "node(s) didn't find available persistent volumes to bind"
+_NO_SPACE = "node(s) did not have enough free storage"
+_OUT_OF_REACH = "node(s) didn't match PersistentVolume's node affinity"
+_VOLUME_GONE = "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
+_IN_USE = (
+    "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode "
+    "already in-use by another pod"
+)
 
 
 class VolumeCheck:
@@ -24,7 +30,7 @@ class VolumeCheck:
         self._needs = needs
         self._storage = storage
         self._table = table
-        self._bound: list[tuple[Mount, Volume]] = []
+        self._bound: list[tuple[Mount, Volume | None]] = []
         self._unbound: list[VolumeClaim] = []
         self._claims: list[VolumeClaim] = []
         self.wake_on: list[Hashable] = []
@@ -32,51 +38,75 @@ class VolumeCheck:
         self.obstacle = next(filter(None, map(self._read, needs.mounts)), "")
         self._unbound.sort(key=lambda claim: claim.size)
 
-    def failures(self) -> Iterator[Failure]:
-        """Where existing volumes could serve, this passes a few nodes that `plan` refuses."""
+    def failures(self, exact_among: Mask | None) -> Iterator[Failure]:
+        """Outside `exact_among`, this passes a few nodes whose volumes `plan` finds unsuitable."""
         storage, wake_on = self._storage, tuple(self.wake_on)
         for claim in self._claims:
-            in_use = (Change.CLAIM, claim.name) in storage.attachments.users
-            if in_use and "ReadWriteOncePod" in claim.access_modes:
-                everywhere = np.ones(self._table.size, dtype=np.bool_)
-                yield Failure(_IN_USE, everywhere, ((Change.FEWER, claim.name), *wake_on))
+            is_exclusive = "ReadWriteOncePod" in claim.access_modes
+            if is_exclusive and storage.attachments.is_mounted(claim.name):
+                yield Failure(_IN_USE, self._all_nodes(), ((Change.FEWER, claim.name), *wake_on))
         names = [claim.name for claim in self._claims]
         for failure in storage.attachments.failures(self._needs.disks, names):
             yield Failure(failure.words, failure.barred, failure.wake_on + wake_on)
         for _, volume in self._bound:
-            if volume.node_terms is not None:
-                words = "node(s) didn't match PersistentVolume's node affinity"
-                yield Failure(words, ~storage.supply.reached(volume.node_terms), wake_on)
-        for claim in self._unbound:
-            allowed, has_room = self._provisioning[claim.name]
-            existing = self._may_have_volume(claim)
-            yield Failure(NO_VOLUME, ~(allowed | existing), wake_on)
-            words = "node(s) did not have enough free storage"
-            yield Failure(words, ~(has_room | existing), wake_on)
+            if volume is None:
+                yield Failure(_VOLUME_GONE, self._all_nodes(), wake_on)
+            elif volume.node_terms is not None or volume.migrated_terms is not None:
+                yield Failure(_OUT_OF_REACH, ~storage.supply.reached_by_bound(volume), wake_on)
+        yield from self._unbound_failures(exact_among)
         for mount, volume in self._bound:
-            if volume.zone_terms is not None and not mount.owner:
+            if volume and volume.zone_terms is not None and not mount.owner:
                 words = "node(s) had no available volume zone"
                 yield Failure(words, ~storage.supply.reached(volume.zone_terms), wake_on)
 
     def unplannable(self, among: Mask) -> Mask:
         """The exact rest of the verdict. It visits nodes one by one, so it is the last resort."""
         barred = np.zeros_like(among)
-        doubtful = np.zeros_like(among)
-        for claim in self._unbound:
-            doubtful |= ~np.logical_and(*self._provisioning[claim.name])
-        for row in (among & doubtful).nonzero()[0].tolist():
-            barred[row] = self.plan(row) is None
+        for failure in self._unbound_failures(among):
+            assert failure.barred is not None
+            barred |= failure.barred
         return barred
 
     def plan(self, row: int) -> tuple[VolumePlan, ...] | None:
+        plans = tuple(self._matches(row))
+        new = (self._provisioning[plan.claim.name] for plan in plans if plan.volume is None)
+        return plans if all(allowed[row] and has_room[row] for allowed, has_room in new) else None
+
+    def _matches(self, row: int) -> Iterator[VolumePlan]:
         """Smallest claim first, each takes the smallest volume that suits, or else a new one."""
-        plans: list[VolumePlan] = []
+        taken: set[str] = set()
         for claim in self._unbound:
-            volume = self._volume_for(claim, row, {p.volume.name for p in plans if p.volume})
-            if volume is None and not all(mask[row] for mask in self._provisioning[claim.name]):
-                return None
-            plans.append(VolumePlan(claim, volume))
-        return tuple(plans)
+            if volume := self._volume_for(claim, row, taken):
+                taken.add(volume.name)
+            yield VolumePlan(claim, volume)
+
+    def _unbound_failures(self, exact_among: Mask | None) -> Iterator[Failure]:
+        """A node counts under the first claim that can neither find a volume nor have one made."""
+        wake_on = tuple(self.wake_on)
+        unmatched = {claim.name: ~self._may_have_volume(claim) for claim in self._unbound}
+        if exact_among is not None:
+            doubtful = np.zeros_like(exact_among)
+            for name, (allowed, has_room) in self._provisioning.items():
+                doubtful |= ~(unmatched[name] | (allowed & has_room))
+            for row in (exact_among & doubtful).nonzero()[0].tolist():
+                for plan in self._matches(row):
+                    unmatched[plan.claim.name][row] = plan.volume is None
+        for claim in self._unbound:
+            if node := self._chosen_node(claim):
+                yield Failure(_NO_VOLUME, ~self._only(node), wake_on)
+        for claim in sorted(self._unbound, key=lambda claim: not self._chosen_node(claim)):
+            allowed, has_room = self._provisioning[claim.name]
+            yield Failure(_NO_VOLUME, unmatched[claim.name] & ~allowed, wake_on)
+            yield Failure(_NO_SPACE, unmatched[claim.name] & ~has_room, wake_on)
+
+    def _all_nodes(self) -> Mask:
+        return np.ones(self._table.size, dtype=np.bool_)
+
+    def _only(self, node: str) -> Mask:
+        mask = np.zeros(self._table.size, dtype=np.bool_)
+        if (row := self._table.row_of(node)) is not None:
+            mask[row] = True
+        return mask
 
     def _read(self, mount: Mount) -> str:
         storage = self._storage
@@ -88,13 +118,17 @@ class VolumeCheck:
         if claim is None or claim.fault:
             return f"{title} {claim.fault if claim else 'not found'}"
         if mount.owner not in ("", claim.controller):
-            return f"{title} was not created for this pod"
+            return f"PVC {mount.claim} was not created for this pod (pod is not owner)"
         self._claims.append(claim)
         if claim.is_bound:
             self.wake_on.append((Change.VOLUME, claim.volume))
-            if claim.volume not in storage.volumes:
+            volume = storage.volumes.get(claim.volume)
+            # For an ephemeral volume, kube-scheduler finds that out node by node.
+            if volume is None and not mount.owner:
                 return f'persistentvolume "{claim.volume}" not found'
-            self._bound.append((mount, storage.volumes[claim.volume]))
+            if volume and volume.migrated_terms is not None:
+                self.wake_on.append((Change.DRIVER, volume.plugin))
+            self._bound.append((mount, volume))
             return ""
         self.wake_on.append((Change.STORAGE_CLASS, claim.storage_class))
         storage_class = storage.classes.get(claim.storage_class)
@@ -118,8 +152,7 @@ class VolumeCheck:
         can_provision = bool(storage_class.provisioner) and promise is None
         allowed = storage.supply.reached(storage_class.node_terms if can_provision else ())
         if node := self._chosen_node(claim):
-            row = self._table.row_of(node)
-            allowed = allowed & (np.arange(len(allowed)) == row)
+            allowed = allowed & self._only(node)
         driver = storage.drivers.get(storage_class.provisioner)
         if driver and driver.reports_capacity:
             return allowed, storage.supply.largest_new_volume(storage_class.name) >= claim.size

@@ -36,13 +36,16 @@ class Supply:
         # Volumes whose claimRef names a claim, by that claim.
         self.reserved: dict[str, Pool] = {}
         self._capacities: dict[str, dict[str, Capacity]] = {}
-        # These three go by row, so they last until a node changes.
+        # By node name, the plugins that it has replaced with CSI drivers.
+        self._migrated: dict[str, frozenset[str]] = {}
+        # These go by row, so they last until a node changes.
         self._rows: dict[Terms, NDArray[np.intp]] = {}
         self._reach: dict[str, _Reach] = {}
         self._largest: dict[str, Column] = {}
+        self._has_migrated: dict[str, Mask] = {}
 
     def nodes_changed(self) -> None:
-        for cache in (self._rows, self._reach, self._largest):
+        for cache in (self._rows, self._reach, self._largest, self._has_migrated):
             cache.clear()
 
     def offer(self, volume: Volume) -> None:
@@ -93,6 +96,28 @@ class Supply:
 
     def reached(self, terms: Terms) -> Mask:
         return self._table.filters().selected(Constraints(node_terms=terms))
+
+    def set_migrated(self, node: str, plugins: frozenset[str]) -> frozenset[str]:
+        """Returns the plugins for which this is a change."""
+        changed = self._migrated.pop(node, frozenset()) ^ plugins
+        if plugins:
+            self._migrated[node] = plugins
+        for plugin in changed:
+            self._has_migrated.pop(plugin, None)
+        return changed
+
+    def reached_by_bound(self, volume: Volume) -> Mask:
+        if volume.migrated_terms is None:
+            return self.reached(volume.node_terms)
+        if volume.plugin not in self._has_migrated:
+            mask = self._has_migrated[volume.plugin] = np.zeros(self._table.size, dtype=np.bool_)
+            for node, plugins in self._migrated.items():
+                if volume.plugin in plugins and (row := self._table.row_of(node)) is not None:
+                    mask[row] = True
+        has_migrated = self._has_migrated[volume.plugin]
+        return np.where(
+            has_migrated, self.reached(volume.migrated_terms), self.reached(volume.node_terms)
+        )
 
     def _rows_of(self, terms: Terms) -> NDArray[np.intp]:
         if terms not in self._rows:
