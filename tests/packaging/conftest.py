@@ -54,7 +54,8 @@ def from_git_with_extra(source, tmp_path_factory):
     commit = ["commit", "--quiet", "--no-verify", "--no-gpg-sign", "--message=Snapshot"]
     for command in (["init", "--quiet"], ["add", "."], commit):
         subprocess.run([*git, *command], check=True)
-    return install_with_extra(f"git+{source.as_uri()}", tmp_path_factory.mktemp("git"))
+    # Older versions of pip refuse a named requirement whose URL has no host.
+    return install_with_extra(f"git+file://localhost{source}", tmp_path_factory.mktemp("git"))
 
 
 def install_with_extra(url, prefix):
