@@ -226,9 +226,10 @@ def _migrated_terms(
     asked = [each for term in terms or () for each in term.match_expressions]
     known = [{each.key for each in asked}, labels]
     prefix = next((p for among in known for p in (_NEW, _OLD) if p + "zone" in among), _NEW)
-    zone, renamed = prefix + "zone", {prefix + "region": _NEW + "region"}
+    zone, listed = prefix + "zone", {each.key for each in asked if each.values}
+    renamed = {prefix + "region": _NEW + "region"} if prefix + "region" in listed else {}
     added: tuple[Requirement, ...] = ()
-    if any(each.values for each in asked if each.key == zone):
+    if zone in listed:
         renamed[zone] = driver_key
     elif zone in labels:
         added = (Requirement(driver_key, "In", tuple(labels[zone].split("__"))),)

@@ -3,7 +3,7 @@
 import pytest
 
 from scheduler.sandbox import objects
-from tests.differential.dice import HOST, REQUIRED, ZONE
+from tests.differential.dice import HOST, OLD_REGION, OLD_ZONE, REGION, REQUIRED, ZONE
 from tests.differential.fairlead import Fairlead
 from tests.differential.random_storage import MIGRATED
 
@@ -138,6 +138,23 @@ def test_a_node_that_has_migrated_needs_the_zone_under_the_label_of_the_driver(w
         pods=[pod("new", "data")],
     )
     assert found.nodes == {"ready", "old"}
+
+
+@pytest.mark.parametrize(
+    ("test", "nodes"),
+    [({"operator": "In", "values": ["north"]}, {"a"}), ({"operator": "Exists"}, set())],
+)
+def test_migration_renames_the_old_region_key_only_where_regions_are_listed(test, nodes):
+    asked = [{"key": OLD_ZONE, "operator": "DoesNotExist"}, {"key": OLD_REGION, **test}]
+    affinity = {"required": {"nodeSelectorTerms": [{"matchExpressions": asked}]}}
+    found = verdict(
+        nodes=[objects.node("a", labels={REGION: "north"})],
+        csinodes=[{"metadata": {"name": "a", "annotations": {MIGRATED: "kubernetes.io/gce-pd"}}}],
+        persistentvolumes=[volume("stored", **gce("disk"), nodeAffinity=affinity)],
+        persistentvolumeclaims=[claim("data", volume="stored")],
+        pods=[pod("new", "data")],
+    )
+    assert found.nodes == nodes
 
 
 @pytest.mark.parametrize(("node", "nodes"), [("a", set()), ("removed", {"a"})])
