@@ -80,7 +80,9 @@ class Storage:
             self.promised[claim] = (plan, node)
             if plan.volume:
                 self._promised_volumes.add(plan.volume.name)
-                self.supply.withdraw(plan.volume)
+                # One that is set aside already must stay the choice of the claim's other pods.
+                if not plan.volume.claim:
+                    self.supply.withdraw(plan.volume)
             self._announce((Change.CLAIM, claim))
 
     def end_promise(self, claim: str) -> None:

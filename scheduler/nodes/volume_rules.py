@@ -170,7 +170,7 @@ class VolumeCheck:
         """One that is set aside for the claim. The claim then takes no other that exists."""
         reserved = self._storage.supply.reserved.get(claim.name, {}).values()
         meant = (v for v in reserved if v.is_meant_for(claim) and _can_hold(v, claim))
-        return next(meant, None) or self._promised_volume(claim)
+        return min(meant, key=lambda v: (v.size, v.name), default=self._promised_volume(claim))
 
     def _may_have_volume(self, claim: VolumeClaim) -> Mask:
         supply = self._storage.supply

@@ -230,7 +230,7 @@ class RulesOracle:
         ]
         own = [v for v in alike if dig(v, "spec", "claimRef", "uid") == claim["metadata"]["uid"]]
         if own or promised:
-            volume = own[0] if own else promised
+            volume = min(own, key=lambda v: (size_of(v), name_of(v)), default=promised)
             return volume if reaches(volume, node) else None
         taken = {*taken, *(name_of(volume) for volume, _ in self.promises.values() if volume)}
         free = [

@@ -250,6 +250,8 @@ def test_every_placement_is_legal_no_wake_up_is_lost_and_nothing_stays_behind(se
         sim.check_that_nothing_fits()
         sim.check_reasons()
 
+    # Caches by node last until a node changes, so there must be one to remove.
+    sim.send(k8s.node("last", k8s.tainted("last")))
     everything = [gone(kind, name) for kind, names in sim.objects.items() for name in names]
     sim.rng.shuffle(everything)
     sim.send(*everything)

@@ -141,6 +141,15 @@ def test_pods_that_share_a_claim_follow_the_first_choice(kind, expected):
     assert plans(sim) == expected
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_of_two_volumes_set_aside_for_a_claim_all_its_pods_take_the_smaller(order):
+    volumes = [volume(f"pv{size}", "static", reserved_for("data"), size=size) for size in (1, 2)]
+    sim = Cluster(*CLASSES, *volumes[::order], claim("data", "static"))
+    sim.stop_answering()
+    sim.send(pod("p0", mounting("data")), pod("p1", mounting("data")))
+    assert plans(sim) == [("p0", "a1", "pv1"), ("p1", "a2", "pv1")]
+
+
 def test_a_shared_claim_lets_its_other_pods_spread_once_it_is_bound(sim):
     sim.send(node("a2"), pod("q", mounting("data"), cpu=3))
     assert sim.why("q") is Why.NO_NODE
