@@ -87,7 +87,7 @@ class VolumeWaits:
             return f"{title} is gone"
         if claim.is_bound:
             volume = storage.volumes.get(claim.volume)
-            reaches = volume is None or storage.supply.reached(volume.node_terms)[host.row]
+            reaches = volume is None or storage.supply.reached_by_bound(volume)[host.row]
             return "" if reaches else f"the volume of {title} cannot be reached from there"
         # Our write followed the planned version, so a later version without it has undone it.
         if plan.volume is None:

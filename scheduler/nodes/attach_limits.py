@@ -42,7 +42,7 @@ class Attachments:
         self._mounted_or_attached: dict[Disk, Counter[str]] = {}
         self._used: dict[str, Counter[str]] = {}
         self._limits: dict[str, dict[str, int]] = {}
-        # By row, so it lasts until a node changes.
+        # By row, so it is dropped when a node comes or goes.
         self._room: dict[str, Column] = {}
 
     def nodes_changed(self) -> None:

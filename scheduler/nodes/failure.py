@@ -18,7 +18,7 @@ class Change(Enum):
     STORAGE_CLASS = auto()
     DRIVER = auto()
     NAMESPACE = auto()
-    # Stands alone: some node's spec has changed, or a node has come or gone.
+    # Stands alone: a node has come or gone, or changed in a way that some rule has read.
     NODES = auto()
 
 

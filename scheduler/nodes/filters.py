@@ -14,6 +14,8 @@ from scheduler.nodes.columns import Column, Mask
 
 _CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 _INTEGER = re.compile(r"[+-]?[0-9]+")
+# Pods may name any label. Beyond this many, all count as read.
+_MAX_KEYS_READ = 4096
 
 
 class _Attribute:
@@ -37,18 +39,33 @@ class _Attribute:
 
 
 class Filters:
-    """Masks for one state of the nodes' specs. Any change of a spec needs a new instance."""
+    """Masks for one state of the nodes' specs. A change that they show needs a new instance."""
 
     def __init__(self, nodes: Sequence[Node | None], live: Mask) -> None:
         absent = Node("", {})
         self._nodes = [node or absent for node in nodes]
         self._live = live
+        self._keys_read: set[str] = set()
         self.eligible = lru_cache(maxsize=1024)(self._eligible)
         self.selected = lru_cache(maxsize=1024)(self._selected)
         self.preferred = lru_cache(maxsize=64)(self._preferred)
         self.soft_taints = lru_cache(maxsize=64)(self._count_soft_taints)
         self._label = lru_cache(maxsize=128)(self._read_label)
         self._tainted = lru_cache(maxsize=128)(self._any_taint)
+
+    def hold_for(self, row: int, node: Node) -> bool:
+        """Whether every answer so far is also true of this new state of the row's node."""
+        old = self._nodes[row]
+        return (
+            (old.taints, old.soft_taints) == (node.taints, node.soft_taints)
+            and old.cordoned == node.cordoned
+            and len(self._keys_read) < _MAX_KEYS_READ
+            and self._keys_read.isdisjoint(relabelled(old, node))
+        )
+
+    def follow(self, row: int, node: Node) -> None:
+        """For a state that `hold_for` accepts. Its other labels may be read later."""
+        self._nodes[row] = node
 
     def failures(self, constraints: Constraints) -> Iterator[tuple[str, Mask]]:
         """Each rule's words and the nodes that it bars, in kube-scheduler's order."""
@@ -127,6 +144,8 @@ class Filters:
         return _Attribute([node.name or None for node in self._nodes])
 
     def _read_label(self, key: str) -> _Attribute:
+        if len(self._keys_read) < _MAX_KEYS_READ:
+            self._keys_read.add(key)
         return _Attribute([node.labels.get(key) for node in self._nodes])
 
     def _selected(self, constraints: Constraints) -> Mask:
@@ -148,6 +167,11 @@ class Filters:
         for requirement in term.match_fields:
             mask &= _meets(self._names, requirement)
         return mask
+
+
+def relabelled(old: Node, new: Node) -> set[str]:
+    """The keys of the labels that differ."""
+    return {key for key, _ in old.labels.items() ^ new.labels.items()}
 
 
 def named_nodes(constraints: Constraints) -> set[str] | None:

@@ -13,7 +13,7 @@ from scheduler.model.shape import Needs, Shape, Stance
 from scheduler.model.storage import VolumePlan
 from scheduler.nodes.columns import Mask
 from scheduler.nodes.failure import Change, Failure
-from scheduler.nodes.filters import named_nodes
+from scheduler.nodes.filters import named_nodes, relabelled
 from scheduler.nodes.neighbours import Neighbours, Occupant
 from scheduler.nodes.pod_rules import PodRules
 from scheduler.nodes.scores import Scorer
@@ -48,7 +48,12 @@ class Fit:
         self._scorer = Scorer(table, self.neighbours, self._topology)
 
     def put_node(self, node: Node) -> Host:
-        self._nodes_changed()
+        old = self.table.host(node.name).node
+        if old is None or self.storage.supply.reads(relabelled(old, node)):
+            self._nodes_changed()
+        elif not self.table.keeps_filters(node):
+            self._topology.nodes_changed()
+            self._announce(Change.NODES)
         return self.table.put(node)
 
     def remove_node(self, name: str) -> None:
@@ -57,7 +62,7 @@ class Fit:
 
     def count(self, pod: Pod, host: Host, change: int) -> None:
         """A pod has come to a node (1) or left it (-1)."""
-        if pod.presence or self.neighbours.selected:
+        if pod.presence or self.neighbours.is_indexed:
             self.neighbours.count(pod, host, change)
         if pod.presence:
             self.storage.attachments.count_pod(pod.presence, host.name, change)

@@ -36,6 +36,8 @@ class Neighbours:
         self._announce = announce
         self.namespace_labels: dict[str, Labels] = {}
         self._pods = PodIndex(lambda: (occupant.pod for occupant in occupants.values()))
+        # From the first selector on, since building the index again would scan every pod.
+        self.is_indexed = False
         # The pods that each selector matches, for as long as one of our pods has that selector.
         self.selected: dict[PodSelector, Tally] = {}
         self._selected_index = SelectorIndex()
@@ -49,6 +51,7 @@ class Neighbours:
         self._users[selector] += 1
         if selector in self.selected:
             return
+        self.is_indexed = True
         tally = self.selected[selector] = Tally()
         self._selected_index.add(selector)
         for uid in self._pods.candidates(selector):
@@ -62,13 +65,14 @@ class Neighbours:
             del self._users[selector]
             self._topology.forget(self.selected.pop(selector))
             self._selected_index.remove(selector)
-            if not self.selected:
-                self._pods.by_key.clear()
+            self._drop_empty_index()
 
     def count(self, pod: Pod, host: Host, change: int) -> None:
         """A pod has come to a node (1) or left it (-1)."""
-        if self.selected:
+        if self.is_indexed:
             (self._pods.add if change > 0 else self._pods.remove)(pod)
+            self._drop_empty_index()
+        if self.selected:
             self._count_selected(self._selecting(pod), host, change)
         if pod.presence is None:
             return
@@ -92,7 +96,7 @@ class Neighbours:
 
     def relabel_pod(self, old: Pod, new: Pod, host: Host) -> None:
         """The pod stays on its node. It may also have begun terminating."""
-        if self.selected and (old.labels, old.terminating) != (new.labels, new.terminating):
+        if self.is_indexed and (old.labels, old.terminating) != (new.labels, new.terminating):
             self._pods.remove(old)
             self._pods.add(new)
             self._recount(self._selecting(old), self._selecting(new), host)
@@ -118,6 +122,11 @@ class Neighbours:
 
     def covers(self, selector: PodSelector, namespace: str) -> bool:
         return selector.covers(namespace, self.namespace_labels.get(namespace, _NO_LABELS))
+
+    def _drop_empty_index(self) -> None:
+        if not (self.selected or self._occupants):
+            self._pods.by_key.clear()
+            self.is_indexed = False
 
     def _selecting(self, pod: Pod) -> list[PodSelector]:
         return [each for each in self._selected_index.candidates(pod) if self.selects(each, pod)]

@@ -67,8 +67,17 @@ class NodeTable:
             self.hosts[name] = Host(name)
         return self.hosts[name]
 
+    def keeps_filters(self, node: Node) -> bool:
+        """Whether the filters, and all that was derived from them, would outlast `put`."""
+        row = self.row_of(node.name)
+        return row is not None and self._filters is not None and self._filters.hold_for(row, node)
+
     def put(self, node: Node) -> Host:
         host = self.host(node.name)
+        if self.keeps_filters(node):
+            self.filters().follow(host.row, node)
+        else:
+            self._filters = None
         if host.node is None:
             self._add_row(host)
         self.capacity.subtract(host.max)
@@ -78,7 +87,6 @@ class NodeTable:
         self._free.clear(host.row)
         for name in host.max:
             self._free.column(name)
-        self._filters = None
         self._weigh(host)
         self.refresh(host)
         return host
@@ -159,12 +167,15 @@ class NodeTable:
             count(words, barred)
         for failure in before_room:
             count(failure.words, failure.barred)
-        short = []
+        short, suitable = [], left.copy()
+        for failure in after_room:
+            suitable[failure.barred] = False
         for name, amount in shape.request if left.any() else ():
-            free = self._free_of(name)[left]
-            if nodes := int(np.count_nonzero(free < amount)):
+            if nodes := int(np.count_nonzero(self._free_of(name)[left] < amount)):
                 causes[lack_of(name)] = nodes
-                short.append((name, amount, int(free.max())))
+                # A node may have enough of this, and lack another resource.
+                if suitable.any() and (most := self.most_free_among(suitable, name)) < amount:
+                    short.append((name, amount, most))
         left = self.with_room(shape, left) if after_room else left
         for failure in after_room:
             count(failure.words, failure.barred)

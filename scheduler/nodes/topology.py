@@ -46,7 +46,7 @@ class Tally:
 
 
 class Topology:
-    """Holds the views in use, which stay current as pods come and go, until a node changes."""
+    """Holds the views in use, which stay current as pods come and go, while the filters last."""
 
     def __init__(self, table: NodeTable) -> None:
         self._table = table

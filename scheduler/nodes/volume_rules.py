@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from scheduler.model.labels import matches
 from scheduler.model.shape import Mount, Needs
 from scheduler.model.storage import Volume, VolumeClaim, VolumePlan
 from scheduler.nodes.columns import Mask
@@ -39,7 +38,7 @@ class VolumeCheck:
         self._unbound.sort(key=lambda claim: claim.size)
 
     def failures(self, exact_among: Mask | None) -> Iterator[Failure]:
-        """Outside `exact_among`, this passes a few nodes whose volumes `plan` finds unsuitable."""
+        """Outside `exact_among`, this passes nodes where claims compete for too few volumes."""
         storage, wake_on = self._storage, tuple(self.wake_on)
         for claim in self._claims:
             is_exclusive = "ReadWriteOncePod" in claim.access_modes
@@ -86,8 +85,13 @@ class VolumeCheck:
         unmatched = {claim.name: ~self._may_have_volume(claim) for claim in self._unbound}
         if exact_among is not None:
             doubtful = np.zeros_like(exact_among)
-            for name, (allowed, has_room) in self._provisioning.items():
-                doubtful |= ~(unmatched[name] | (allowed & has_room))
+            classes: set[str] = set()
+            for claim in self._unbound:
+                # Its mask is exact, unless an earlier claim can take its volume.
+                if claim.storage_class in classes:
+                    allowed, has_room = self._provisioning[claim.name]
+                    doubtful |= ~(unmatched[claim.name] | (allowed & has_room))
+                classes.add(claim.storage_class)
             for row in (exact_among & doubtful).nonzero()[0].tolist():
                 for plan in self._matches(row):
                     unmatched[plan.claim.name][row] = plan.volume is None
@@ -178,8 +182,8 @@ class VolumeCheck:
             return supply.reached(())
         if own := self._own_volume(claim):
             return supply.reached(own.node_terms)
-        free = supply.has_free_volume(claim.storage_class)
-        return supply.reached(()) if free is None else free
+        free = supply.free.get(claim.storage_class)
+        return free.nodes_for(claim) if free else supply.reached(())
 
     def _volume_for(self, claim: VolumeClaim, row: int, taken: set[str]) -> Volume | None:
         supply = self._storage.supply
@@ -187,15 +191,8 @@ class VolumeCheck:
             return None
         if own := self._own_volume(claim):
             return own if supply.reached(own.node_terms)[row] else None
-        suitable = (
-            volume
-            for volume in supply.free_volumes(claim.storage_class, row)
-            if _can_hold(volume, claim)
-            and volume.name not in taken
-            and claim.access_modes <= volume.access_modes
-            and matches(claim.selector, volume.labels)
-        )
-        return min(suitable, key=lambda volume: (volume.size, volume.name), default=None)
+        free = supply.free.get(claim.storage_class)
+        return free.smallest(claim, row, taken) if free else None
 
 
 def _can_hold(volume: Volume, claim: VolumeClaim) -> bool:

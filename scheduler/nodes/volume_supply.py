@@ -1,82 +1,60 @@
 """What each storage class can give on each node: free volumes, and room for new ones."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scheduler.model.labels import NodeTerm
 from scheduler.model.shape import Constraints
 from scheduler.model.storage import Capacity, Volume
 from scheduler.nodes.columns import Column, Mask
+from scheduler.nodes.free_volumes import FreeVolumes, Terms
 from scheduler.nodes.table import NodeTable
 
-K = TypeVar("K")
 V = TypeVar("V")
-Terms = tuple[NodeTerm, ...] | None
-# Free volumes that reach the same nodes.
-Pool = dict[str, Volume]
-
-
-class _Reach:
-    """The pools of one class, by the rows that they reach."""
-
-    def __init__(self, size: int) -> None:
-        self.volumes = np.zeros(size, dtype=np.int64)
-        self.terms: defaultdict[int, list[Terms]] = defaultdict(list)
-        self.known: set[Terms] = set()
 
 
 class Supply:
     def __init__(self, table: NodeTable) -> None:
         self._table = table
-        self._pools: dict[str, dict[Terms, Pool]] = {}
+        # By class, for those that have any.
+        self.free: dict[str, FreeVolumes] = {}
         # Volumes whose claimRef names a claim, by that claim.
-        self.reserved: dict[str, Pool] = {}
+        self.reserved: dict[str, dict[str, Volume]] = {}
         self._capacities: dict[str, dict[str, Capacity]] = {}
         # By node name, the plugins that it has replaced with CSI drivers.
         self._migrated: dict[str, frozenset[str]] = {}
-        # These go by row, so they last until a node changes.
+        # These go by row, so they last until a node comes or goes, or changes one of `_keys`.
         self._rows: dict[Terms, NDArray[np.intp]] = {}
-        self._reach: dict[str, _Reach] = {}
+        self._keys: set[str] = set()
         self._largest: dict[str, Column] = {}
         self._has_migrated: dict[str, Mask] = {}
 
     def nodes_changed(self) -> None:
-        for cache in (self._rows, self._reach, self._largest, self._has_migrated):
+        for cache in (self._rows, self._keys, self._largest, self._has_migrated):
             cache.clear()
+        for free in self.free.values():
+            free.nodes_changed()
+
+    def reads(self, label_keys: Iterable[str]) -> bool:
+        return not self._keys.isdisjoint(label_keys)
 
     def offer(self, volume: Volume) -> None:
         if volume.claim:
             self.reserved.setdefault(volume.claim, {})[volume.name] = volume
             return
-        pools = self._pools.setdefault(volume.storage_class, {})
-        pools.setdefault(volume.node_terms, {})[volume.name] = volume
-        if reach := self._reach.get(volume.storage_class):
-            self._extend(reach, volume.node_terms, 1)
+        if volume.storage_class not in self.free:
+            self.free[volume.storage_class] = FreeVolumes(self._table, self._rows_of)
+        self.free[volume.storage_class].add(volume)
 
     def withdraw(self, volume: Volume) -> None:
         if volume.claim:
             _take_out(self.reserved, volume.claim, volume.name)
-            return
-        pools = self._pools.get(volume.storage_class, {})
-        if _take_out(pools, volume.node_terms, volume.name):
-            if not pools:
-                del self._pools[volume.storage_class]
-                self._reach.pop(volume.storage_class, None)
-            elif reach := self._reach.get(volume.storage_class):
-                self._extend(reach, volume.node_terms, -1)
-
-    def has_free_volume(self, storage_class: str) -> Mask | None:
-        """None if no node has."""
-        return self._reach_of(storage_class).volumes > 0 if storage_class in self._pools else None
-
-    def free_volumes(self, storage_class: str, row: int) -> Iterator[Volume]:
-        if pools := self._pools.get(storage_class):
-            for terms in self._reach_of(storage_class).terms.get(row, ()):
-                yield from pools.get(terms, {}).values()
+        elif free := self.free.get(volume.storage_class):
+            free.discard(volume.name)
+            if not free.by_name:
+                del self.free[volume.storage_class]
 
     def replace_capacity(self, old: Capacity | None, new: Capacity | None) -> None:
         if old:
@@ -120,30 +98,16 @@ class Supply:
         )
 
     def _rows_of(self, terms: Terms) -> NDArray[np.intp]:
-        if terms not in self._rows:
-            self._rows[terms] = self.reached(terms).nonzero()[0]
-        return self._rows[terms]
-
-    def _reach_of(self, storage_class: str) -> _Reach:
-        if storage_class not in self._reach:
-            reach = self._reach[storage_class] = _Reach(self._table.size)
-            for terms, pool in self._pools[storage_class].items():
-                self._extend(reach, terms, len(pool))
-        return self._reach[storage_class]
-
-    def _extend(self, reach: _Reach, terms: Terms, volumes: int) -> None:
-        rows = self._rows_of(terms)
-        reach.volumes[rows] += volumes
-        if terms not in reach.known:
-            reach.known.add(terms)
-            for row in rows.tolist():
-                reach.terms[row].append(terms)
+        rows = self._rows.get(terms)
+        if rows is None:
+            rows = self._rows[terms] = self.reached(terms).nonzero()[0]
+            self._keys.update(each.key for term in terms or () for each in term.match_expressions)
+        return rows
 
 
-def _take_out(groups: dict[K, dict[str, V]], key: K, name: str) -> bool:
+def _take_out(groups: dict[str, dict[str, V]], key: str, name: str) -> None:
     if name not in groups.get(key, ()):
-        return False
+        return
     del groups[key][name]
     if not groups[key]:
         del groups[key]
-    return True
