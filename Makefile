@@ -1,5 +1,7 @@
 PYTHON ?= python3
 DOCKER ?= docker
+# The slow tests mostly wait, so this may exceed the number of cores.
+WORKERS ?= 4
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
 IMAGE ?= localhost/fairlead:$(VERSION)
 
@@ -10,7 +12,7 @@ HELM = "$$($(BIN)/python -c 'from scheduler.sandbox.binaries import binary; prin
 
 help:
 	@echo 'make demo       three teams compete for a small cluster on a local control plane'
-	@echo 'make test       run the tests'
+	@echo 'make test       run the tests in $(WORKERS) processes; WORKERS=0 runs them one by one'
 	@echo 'make bench      compare Fairlead with kube-scheduler'
 	@echo 'make lint       check style, types and import layers'
 	@echo 'make manifests  render manifests/ from the chart'
@@ -21,7 +23,7 @@ demo: .venv/installed-sandbox
 	$(BIN)/fairlead demo $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest -n $(WORKERS) $(ARGS)
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -247,5 +247,10 @@ class ControlPlane:
 
 
 def free_port() -> int:
+    """A loopback port for a server that starts within a minute and sets SO_REUSEADDR."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
+        address = listener.getsockname()
+        # The side that closes first stays in TIME_WAIT, so the kernel gives nobody else the port.
+        with socket.create_connection(address):
+            listener.accept()[0].close()
+        return int(address[1])

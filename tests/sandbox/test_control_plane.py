@@ -1,5 +1,6 @@
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -9,7 +10,7 @@ import psutil
 import pytest
 
 from scheduler.sandbox.api import Api, ApiError
-from scheduler.sandbox.control_plane import ControlPlane
+from scheduler.sandbox.control_plane import ControlPlane, free_port
 from scheduler.sandbox.objects import config_map, node, pod
 
 OWNER = """
@@ -76,6 +77,13 @@ def test_only_the_api_server_has_a_port_and_the_folder_is_private(plane):
     ]
     assert listening == [("kube-apiserver", plane.url)]
     assert plane.directory.stat().st_mode & 0o777 == 0o700
+
+
+def test_a_free_port_is_not_handed_out_twice():
+    # Among this many ports picked at random, some would almost surely be equal.
+    ports = [free_port() for _ in range(400)]
+    assert len(set(ports)) == len(ports)
+    socket.create_server(("127.0.0.1", ports[0])).close()
 
 
 def test_children_see_the_plane_and_no_proxy(plane, monkeypatch):
