@@ -39,7 +39,10 @@ def _review_file(name: str) -> Review:
     except UnicodeDecodeError:
         problem = Problem(None, "", "not UTF-8 text", "Save the file as UTF-8.")
     else:
-        return review_text(text)
+        if text or not from_stdin:
+            return review_text(text)
+        # A failed kubectl leaves this, and it must not pass for the open default.
+        problem = Problem(None, "", "nothing was read", "Check the command before the pipe.")
     return Review(errors=[problem])
 
 

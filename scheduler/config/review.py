@@ -12,6 +12,31 @@ from scheduler.config.settings import QUEUE_FILE_SUFFIX, SETTING_KEYS, Settings,
 
 # Where two of these set the same key, the later one wins.
 _SETTINGS_IN_VALUES = ("yunikornDefaults", "settings")
+_CHECKED_VALUES = ("queues", *_SETTINGS_IN_VALUES)
+# Helm checks these against the chart's schema. Here they only tell values from a queue file.
+_OTHER_VALUES = (
+    "admissionPolicy",
+    "affinity",
+    "commonLabels",
+    "configMaps",
+    "flowSchema",
+    "image",
+    "imagePullSecrets",
+    "log",
+    "metrics",
+    "nodeSelector",
+    "podAnnotations",
+    "podLabels",
+    "podSecurityContext",
+    "priorityClassName",
+    "replicas",
+    "resources",
+    "schedulerNames",
+    "securityContext",
+    "serviceMonitor",
+    "tolerations",
+    "topologySpreadConstraints",
+)
 _CONFIGMAP_NAMES = (
     "fairlead-configs",
     "fairlead-defaults",
@@ -71,7 +96,16 @@ def _is_values(document: Document) -> bool:
     # A list of queues at the top is a queue file that lacks its partition.
     if _has(document, "partitions") or isinstance(document.find(("queues",))[0], list):
         return False
-    return any(_has(document, key) for key in ("queues", *_SETTINGS_IN_VALUES))
+    if any(_has(document, key) for key in _CHECKED_VALUES):
+        return True
+    # Any other key may belong to a broken queue file, which must not pass unchecked.
+    keys = document.value if isinstance(document.value, dict) else {}
+    others = [key for key in keys if not _meant_value(key)]
+    return bool(others) and all(key in _OTHER_VALUES for key in others)
+
+
+def _meant_value(key: str) -> str | None:
+    return closest(key, _CHECKED_VALUES, cutoff=0.8)
 
 
 def _review_manifest(document: Document, review: Review) -> None:
@@ -117,6 +151,7 @@ def _looks_like_queue_file(text: str) -> bool:
 
 def _review_values(document: Document, review: Review) -> None:
     review.errors += repeated_keys(document)
+    review.errors += _mistyped_values(document)
     entries: dict[str, _Entry] = {}
     for key in _SETTINGS_IN_VALUES:
         entries |= _entries(document, (key,), review)
@@ -126,6 +161,15 @@ def _review_values(document: Document, review: Review) -> None:
         _review_embedded("queues", _Entry(queues, line), review)
     elif queues:
         _add(load_document(Document(queues, line)), review)
+
+
+def _mistyped_values(document: Document) -> Iterator[Problem]:
+    """What stands under such a key would go unchecked, and the file would be called valid."""
+    assert isinstance(document.value, dict)
+    for key in document.value:
+        if key not in _CHECKED_VALUES and (match := _meant_value(key)):
+            _, line = document.find((key,))
+            yield Problem(line, key, "the chart has no such value", f"Did you mean {match!r}?")
 
 
 def _entries(document: Document, at: Location, review: Review) -> dict[str, _Entry]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from textwrap import indent
 
 import pytest
+import yaml
 from typer.testing import CliRunner
 
 from scheduler.cli.main import app
@@ -67,6 +68,10 @@ INVALID = {
     "values text": ("replicas: 2\n" + block("queues", BAD), f"f:7: error: {BAD_PLACE}"),
     "values mapping": ("queues:\n" + indent(BAD, "  "), f"f:6: error: {BAD_PLACE}"),
     "values setting": ("settings:\n  log.level: loud", "f:2: error: log.level: 'loud'"),
+    "mistyped value": (
+        "replicas: 2\n" + block("queue", GOOD),
+        "f:2: error: queue: the chart has no such value. Did you mean 'queues'?",
+    ),
     "yunikorn values": (
         "yunikornDefaults:\n" + indent(block("queues.yaml", BAD), "  "),
         f"f:7: error: {BAD_PLACE}",
@@ -106,6 +111,27 @@ def test_warnings_leave_a_file_valid(validate, content, start):
 def test_a_configmap_without_data_is_valid(validate):
     content = "kind: ConfigMap\nmetadata: {name: fairlead-defaults}"
     assert validate(content) == (0, ["f: valid (no queues and no settings)"])
+
+
+def test_values_need_not_hold_queues(validate):
+    defaults = yaml.safe_load((CHECKOUT / "helm/fairlead/values.yaml").read_text())
+    for key, value in defaults.items():
+        assert validate(yaml.safe_dump({key: value})) == (
+            0,
+            ["f: valid (no queues and no settings)"],
+        ), key
+
+
+@pytest.mark.parametrize("key", ["name: a", "partition: []"])
+def test_a_broken_queue_file_is_not_taken_for_values(validate, key):
+    assert validate(f"{key}\nresources: {{}}")[0] == 1
+
+
+def test_an_empty_pipe_is_not_a_valid_file():
+    command = [sys.executable, "-m", "scheduler", "validate", "-"]
+    done = subprocess.run(command, input="", capture_output=True, text=True, cwd=CHECKOUT)
+    assert done.returncode == 1
+    assert done.stdout.startswith("<stdin>: error: nothing was read")
 
 
 def test_every_file_is_reported(validate):
