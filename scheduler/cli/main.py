@@ -36,6 +36,14 @@ def _object_name(text: str | None) -> str | None:
     return text
 
 
+def _object_names(texts: list[str] | None) -> list[str] | None:
+    for text in texts or ():
+        if "," in text:
+            raise typer.BadParameter(f"{text!r} is a list. Repeat the option for each name")
+        _object_name(text)
+    return texts
+
+
 @app.callback()
 def main() -> None:
     """Fairlead, a Kubernetes batch scheduler with hierarchical queues."""
@@ -62,11 +70,16 @@ def run(
     ] = None,
     scheduler_name: Annotated[
         list[str] | None,
-        typer.Option(help="A schedulerName to answer to. Repeatable.", show_default="fairlead"),
+        typer.Option(
+            callback=_object_names,
+            help="A schedulerName to answer to. Repeatable.",
+            show_default="fairlead",
+        ),
     ] = None,
     configmap: Annotated[
         list[str] | None,
         typer.Option(
+            callback=_object_names,
             help="A ConfigMap to read. Repeatable; later ones override earlier ones.",
             show_default="fairlead-defaults, fairlead-configs",
         ),

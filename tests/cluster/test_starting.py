@@ -2,6 +2,8 @@
 
 import socket
 
+import pytest
+
 from tests.cluster.replica import write_kubeconfig
 
 
@@ -49,3 +51,19 @@ def test_a_port_in_use(world):
 
 def test_a_missing_namespace(world):
     assert "Namespace absent does not exist" in last_words(world.launch(namespace="absent"))
+
+
+@pytest.mark.parametrize(
+    ("flag", "words"),
+    [
+        ("--configmap=base,team", "'base,team' is a list"),
+        ("--configmap=batch/queues", "'batch/queues' is not"),
+        ("--scheduler-name=fairlead,yunikorn", "'fairlead,yunikorn' is a list"),
+        ("--scheduler-name=", "'' is not"),
+    ],
+)
+def test_a_name_that_nothing_can_have(world, monkeypatch, flag, words):
+    monkeypatch.setenv("COLUMNS", "200")
+    replica = world.launch(flag)
+    assert replica.exit_status() == 2
+    assert replica.logged(words)
