@@ -8,7 +8,7 @@ import pytest
 from scheduler.model import events as ev
 from scheduler.model.labels import NodeTerm, Requirement, matches
 from scheduler.model.storage import AttachLimits, Volume, VolumeClaim
-from scheduler.nodes import free_volumes
+from scheduler.nodes import free_volumes, volume_rules
 from scheduler.nodes.table import NodeTable
 from scheduler.nodes.volume_rules import VolumeCheck
 from scheduler.nodes.volume_supply import Supply
@@ -51,10 +51,14 @@ def test_a_claim_that_no_volume_suits_visits_no_node_and_no_volume(unsuited):
 
 def test_a_claim_does_not_scan_the_volumes_that_reach_its_node():
     sim = Cluster(STATIC, *(k8s.volume(f"v{i}", size=i + 1) for i in range(1000)), *user(0))
-    with calls_of(free_volumes, "_suits") as checks, calls_of(free_volumes, "_order") as compared:
+    with (
+        calls_of(free_volumes, "_suits") as checks,
+        calls_of(free_volumes, "_order") as compared,
+        calls_of(volume_rules, "_can_hold") as measured,
+    ):
         sim.send(*user(1, size=500))
     assert sim.binds[-1].volumes[0].volume.name == "v499"
-    assert checks.call_count + compared.call_count < 50
+    assert checks.call_count + compared.call_count + measured.call_count < 50
 
 
 @pytest.mark.parametrize("seed", range(10))
