@@ -51,11 +51,25 @@ rules:
     resources: [persistentvolumeclaims, persistentvolumes]
     verbs: [get, list, watch, patch]
   - apiGroups: [""]
-    resources: [pods/binding]
+    resources: [pods/binding, pods/eviction]
     verbs: [create]
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]
+  # For stand-in pods. The policy confines this to them, so without the policy it is not granted.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create, delete]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch]
+  # The patch writes the phase, if service.claimVolcanoGroups is on.
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [podgroups]
+    verbs: [list, watch, patch]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]
@@ -315,7 +329,7 @@ spec:
             : request.kind.kind == 'CronJob' ? o.?spec.?jobTemplate.?spec.?template.?metadata
             : o.?spec.?template.?metadata).?annotations.orValue({}))
         ].exists(versions,
-          ['yunikorn.apache.org/user.info', 'fairlead/queue', 'fairlead/app', 'fairlead/user']
+          ['yunikorn.apache.org/user.info', 'fairlead/queue', 'fairlead/app', 'fairlead/user', 'fairlead/gang']
             .exists(key, versions[0][?key] != versions[1][?key]))
   variables:
     - name: versions
@@ -410,13 +424,78 @@ spec:
     - expression: |-
         variables.user in ["system:serviceaccount:fairlead:fairlead"] ||
         variables.groups.exists(group, group in ["system:masters"]) ||
-        ['fairlead/queue', 'fairlead/app', 'fairlead/user'].all(key,
+        ['fairlead/queue', 'fairlead/app', 'fairlead/user', 'fairlead/gang'].all(key,
           variables.after[?key] == variables.before[?key] ||
           !(key in variables.after || variables.isBoundPod))
       reason: Forbidden
       message: >-
-        only Fairlead writes the annotations fairlead/queue, fairlead/app and fairlead/user.
-        To choose a queue, set the label yunikorn.apache.org/queue
+        only Fairlead writes the annotations fairlead/queue, fairlead/app, fairlead/user and
+        fairlead/gang. To choose a queue, set the label yunikorn.apache.org/queue
+---
+# Source: fairlead/templates/standinpolicy.yaml
+# The right to create pods is the right to run anything as anyone. This leaves Fairlead's account
+# only the inert pods that show autoscalers what a gang needs.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/instance: fairlead
+    app.kubernetes.io/name: fairlead
+    app.kubernetes.io/version: 0.1.0
+  name: fairlead-stand-ins
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE, DELETE]
+        resources: [pods]
+  matchConditions:
+    - name: sent-by-fairlead
+      expression: request.userInfo.username == 'system:serviceaccount:fairlead:fairlead'
+  variables:
+    - name: pod
+      expression: 'request.operation == "DELETE" ? oldObject : object'
+    - name: spec
+      expression: variables.pod.spec
+    - name: container
+      expression: variables.spec.containers[0]
+  validations:
+    - expression: |-
+        variables.spec.schedulerName == 'fairlead-stand-in' &&
+        !has(variables.spec.nodeName) &&
+        'fairlead/stand-in' in variables.pod.metadata.?labels.orValue({})
+      reason: Forbidden
+      message: Fairlead may create and delete only stand-in pods, which have no node
+    - expression: |-
+        request.operation == 'DELETE' ||
+        size(variables.spec.containers) == 1 &&
+        variables.container.image == "registry.k8s.io/pause:3.7"
+      reason: Forbidden
+      message: "a stand-in pod has one container, with the image registry.k8s.io/pause:3.7"
+    # Lists of what may be set, so that no field of a later Kubernetes release slips through.
+    - expression: |-
+        request.operation == 'DELETE' ||
+        dyn(variables.container).all(field, field in ['name', 'image', 'imagePullPolicy',
+          'resources', 'securityContext', 'terminationMessagePath', 'terminationMessagePolicy']) &&
+        dyn(variables.spec).all(field, field in ['containers', 'schedulerName', 'nodeSelector',
+          'tolerations', 'affinity', 'topologySpreadConstraints', 'priority', 'priorityClassName',
+          'preemptionPolicy', 'automountServiceAccountToken', 'serviceAccount',
+          'serviceAccountName', 'imagePullSecrets', 'securityContext', 'restartPolicy',
+          'dnsPolicy', 'enableServiceLinks', 'terminationGracePeriodSeconds']) &&
+        variables.spec.?automountServiceAccountToken.orValue(true) == false &&
+        variables.spec.?serviceAccountName.orValue('default') == 'default'
+      reason: Forbidden
+      message: a stand-in pod has no command, environment, volume, token or access to its host
+    - expression: |-
+        request.operation == 'DELETE' ||
+        variables.spec.?securityContext.?runAsNonRoot.orValue(false) &&
+        !variables.container.?securityContext.?allowPrivilegeEscalation.orValue(true) &&
+        !has(variables.container.securityContext.capabilities.add) &&
+        size(variables.pod.metadata.?ownerReferences.orValue([])) == 1
+      reason: Forbidden
+      message: a stand-in pod has an owner and no privileges
 ---
 # Source: fairlead/templates/admissionpolicy.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -429,4 +508,18 @@ metadata:
     app.kubernetes.io/version: 0.1.0
 spec:
   policyName: fairlead
+  validationActions: [Deny]
+
+---
+# Source: fairlead/templates/standinpolicy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: fairlead
+    app.kubernetes.io/name: fairlead
+    app.kubernetes.io/version: 0.1.0
+  name: fairlead-stand-ins
+spec:
+  policyName: fairlead-stand-ins
   validationActions: [Deny]

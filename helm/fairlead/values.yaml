@@ -86,8 +86,8 @@ admissionPolicy:
   trustedUsers: []
   trustedGroups:
     - system:masters
-  # Users besides this release's service account that may write fairlead/queue, fairlead/app and
-  # fairlead/user: a second release, or a tool that restores pods from a backup.
+  # Users besides this release's service account that may write the annotations that record a bind:
+  # a second release, or a tool that restores pods from a backup.
   trustedRecorders: []
   # Likewise for groups. This one could delete the policy anyway, and trusting it keeps
   # `fairlead run` working with an administrator's kubeconfig.

@@ -57,6 +57,12 @@ class Properties(BaseModel):
         duration(zero_means=_DEFAULT_DELAY),
         _PassedDown(),
     ] = _DEFAULT_DELAY
+    preempts_within: Annotated[
+        bool,
+        Field(validation_alias="preemption.withinqueue"),
+        choice("a preemption switch", {"enabled": True, "disabled": False}),
+        _PassedDown(),
+    ] = False
     # Zero turns quota preemption off.
     quota_preemption_delay: Annotated[
         float,

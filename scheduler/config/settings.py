@@ -29,6 +29,7 @@ _LOG_LEVELS = {
 }
 _BOOLEANS = {"true": True, "false": False, "t": True, "f": False, "1": True, "0": False}
 _CONFIGMAP_KEY = re.compile(r"[\w.-]{1,248}", re.ASCII)
+_NAMESPACE = re.compile(r"[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?")
 _LABEL_KEY = re.compile(r"(?:[a-z0-9.-]{1,253}/)?[a-zA-Z0-9](?:[\w.-]{0,61}[a-zA-Z0-9])?", re.ASCII)
 
 
@@ -50,6 +51,32 @@ def _label_keys(text: str) -> tuple[str, ...]:
                 "Separate keys with commas, as in run_id,example.com/job.",
             )
     return keys
+
+
+def _namespaces(text: str) -> tuple[str, ...]:
+    names = tuple(filter(None, map(str.strip, text.split(","))))
+    for name in names:
+        if not _NAMESPACE.fullmatch(name):
+            raise BadValue(
+                f"{describe(name)} is not a namespace name",
+                "Separate names with commas, as in kube-system,monitoring.",
+            )
+    return names
+
+
+def _cap(text: str) -> int | None:
+    if text and not (text.isascii() and text.isdigit() and len(text) < 10):
+        raise BadValue(
+            f"{describe(text)} is not a whole number",
+            "Give 0 to pause all evictions, or leave it empty for no cap.",
+        )
+    return int(text) if text else None
+
+
+def _image(text: str) -> str:
+    if len(text.split()) != 1:
+        raise BadValue(f"{describe(text)} is not an image name", "It has no spaces.")
+    return text
 
 
 _Switch = Annotated[bool, choice("true or false", _BOOLEANS)]
@@ -75,6 +102,21 @@ class Settings(BaseModel):
     app_id_labels: Annotated[
         tuple[str, ...], Field(validation_alias="service.appIdLabels"), from_text(_label_keys)
     ] = ()
+    daemon_namespaces: Annotated[
+        tuple[str, ...],
+        Field(validation_alias="service.daemonSetNamespaces"),
+        from_text(_namespaces),
+    ] = ("kube-system",)
+    # None is no cap, and zero is a pause.
+    evictions_per_minute: Annotated[
+        int | None, Field(validation_alias="service.maxEvictionsPerMinute"), from_text(_cap)
+    ] = None
+    claims_volcano_groups: Annotated[
+        _Switch, Field(validation_alias="service.claimVolcanoGroups")
+    ] = False
+    stand_in_image: Annotated[
+        str, Field(validation_alias="service.placeholderImage"), from_text(_image)
+    ] = "registry.k8s.io/pause:3.7"
 
     @property
     def queue_key(self) -> str:

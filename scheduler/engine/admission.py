@@ -2,11 +2,14 @@
 
 from collections.abc import Hashable, Mapping
 
+from msgspec.structs import replace
+
 from scheduler.config.schema import Partition
 from scheduler.config.settings import Settings
 from scheduler.engine.apps import Apps
-from scheduler.engine.holds import Hold
-from scheduler.model.objects import Identity, Namespace
+from scheduler.engine.deferred import Deferral
+from scheduler.model.gang import GangKey, Group, Membership
+from scheduler.model.objects import Claim, Identity, Namespace, Pod
 from scheduler.model.refusal import Refusal, Why
 from scheduler.queues.app import App, Ask
 from scheduler.queues.identity import GroupResolver
@@ -16,29 +19,47 @@ from scheduler.queues.tree import QueueTree
 
 
 class Admission:
-    def __init__(self, tree: QueueTree, apps: Apps, asks: Mapping[str, Ask]) -> None:
+    def __init__(
+        self,
+        tree: QueueTree,
+        apps: Apps,
+        asks: Mapping[str, Ask],
+        gang_groups: Mapping[GangKey, Group],
+    ) -> None:
+        self._gang_groups = gang_groups
         self._tree = tree
         self._apps = apps
         self._asks = asks
         self.namespaces: dict[str, Namespace] = {}
         self._partition: Partition | None = None
-        self._settings = Settings()
+        self.settings = Settings()
         self._groups = GroupResolver("")
         self._no_config = ""
 
     def configure(self, partition: Partition | None, settings: Settings, problem: str) -> None:
-        self._partition, self._settings, self._no_config = partition, settings, problem
+        self._partition, self.settings, self._no_config = partition, settings, problem
         self._groups = GroupResolver(partition.usergroupresolver.type if partition else "")
 
-    def admit_waiting(self, ask: Ask, now: float) -> tuple[App, Identity] | Hold:
-        if hold := self._obstacle(ask):
-            return hold
+    def claim_of(self, pod: Pod) -> Claim:
+        """What the pod claims, together with what the settings and its group add."""
+        claim = pod.claim
+        assert claim
+        if claim.gang is None:
+            return claim
+        if self.settings.disable_gang_scheduling:
+            return replace(claim, gang=None)
+        group = self._gang_groups.get(GangKey(pod.namespace, claim.gang.source, claim.gang.group))
+        return replace(claim, queue=group.queue) if group and not claim.queue else claim
+
+    def admit_waiting(self, ask: Ask, now: float) -> tuple[App, Identity] | Deferral:
+        if deferral := self._obstacle(ask):
+            return deferral
         app_id, is_named = self.app_id(ask)
         claimed = self._claimed_identity(ask, app_id)
         identity = self._groups.resolve(claimed, now)
         if identity is None:
             text = f"The os group resolver does not know user {claimed.user}."
-            return Hold(Refusal(Why.NO_QUEUE, text))
+            return Deferral(Refusal(Why.NO_QUEUE, text))
         app = self._apps.by_id.get((ask.pod.namespace, app_id))
         if app and not app.members and not (is_named and _continues(app, identity, ask)):
             self._apps.close(app)
@@ -47,13 +68,13 @@ class Admission:
             path = self._placement(ask, identity, ask.claim.queue).choose(fall_back_to_default=True)
             if isinstance(path, Unplaced):
                 text = f"No placement rule gives this pod a queue: {'; '.join(path.reasons)}."
-                return _hold(ask, app_id, Why.NO_QUEUE, text, *path.paths)
+                return _defer(ask, app_id, Why.NO_QUEUE, text, *path.paths)
         else:
             path = app.queue.path
             if text := _bar_to_joining(app, identity):
-                return _hold(ask, app_id, Why.NO_QUEUE, text)
+                return _defer(ask, app_id, Why.NO_QUEUE, text)
         if text := self._unreadable_quota(ask, path):
-            return _hold(ask, app_id, Why.INVALID, text)
+            return _defer(ask, app_id, Why.INVALID, text)
         opened_as = (identity.user, ask.claim.queue)
         return app or self._apps.open(app_id, path, ask.pod, opened_as), identity
 
@@ -84,33 +105,42 @@ class Admission:
         pod, claim = ask.pod, ask.claim
         if claim.app:
             return claim.app, True
-        for label in self._settings.app_id_labels:
+        for label in self.settings.app_id_labels:
             if value := pod.labels.get(label):
                 return value, True
         owner = self._owner(ask)
         if owner and owner.member:
             return owner.member.app.id, True
-        if self._settings.unique_app_ids:
+        if self.settings.unique_app_ids and not claim.gang:
             return f"{pod.namespace[:26]}-{pod.uid}", False
         # A rollout that changes the queue label must not be drawn back into the old queue.
         return f"{claim.default_app}@{claim.queue}" if claim.queue else claim.default_app, False
 
-    def _obstacle(self, ask: Ask) -> Hold | None:
+    def _obstacle(self, ask: Ask) -> Deferral | None:
         claim, namespace = ask.claim, ask.pod.namespace
         if self._partition is None:
             text = f"Fairlead has no valid queue configuration: {self._no_config}"
-            return Hold(Refusal(Why.NO_CONFIG, text))
+            return Deferral(Refusal(Why.NO_CONFIG, text))
         if claim.obstacle:
-            return Hold(claim.obstacle)
-        if claim.gang and not self._settings.disable_gang_scheduling:
-            text = (
-                f"Fairlead does not support gangs ({claim.gang}). To place such pods one by one, "
-                "set service.disableGangScheduling to true."
-            )
-            return Hold(Refusal(Why.UNSUPPORTED, text))
+            return Deferral(claim.obstacle)
+        if claim.gang and (deferral := self._gang_obstacle(namespace, claim.gang)):
+            return deferral
         if namespace not in self.namespaces:
             text = f"Fairlead has not seen namespace {namespace} yet."
-            return Hold(Refusal(Why.NO_NAMESPACE, text), (namespace,))
+            return Deferral(Refusal(Why.NO_NAMESPACE, text), (namespace,))
+        return None
+
+    def _gang_obstacle(self, namespace: str, membership: Membership) -> Deferral | None:
+        if membership.problem:
+            return Deferral(Refusal(Why.INVALID, membership.problem))
+        if not membership.source:
+            return None
+        key = GangKey(namespace, membership.source, membership.group)
+        title, group = f"PodGroup {key.name} of {key.source}", self._gang_groups.get(key)
+        if group is None:
+            return Deferral(Refusal(Why.WAITING_FOR_GANG, f"{title} does not exist."), (key,))
+        if group.problem:
+            return Deferral(Refusal(Why.INVALID, f"{title}: {group.problem}."), (key,))
         return None
 
     def _owner(self, ask: Ask) -> Ask | None:
@@ -154,9 +184,9 @@ class Admission:
         return f"Namespace {namespace.name}: {namespace.problem}." if applies else ""
 
 
-def _hold(ask: Ask, app_id: str, why: Why, text: str, *paths: Hashable) -> Hold:
+def _defer(ask: Ask, app_id: str, why: Why, text: str, *paths: Hashable) -> Deferral:
     namespace = ask.pod.namespace
-    return Hold(Refusal(why, text), (namespace, (namespace, app_id), *paths))
+    return Deferral(Refusal(why, text), (namespace, (namespace, app_id), *paths))
 
 
 def _continues(app: App, identity: Identity, ask: Ask) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from scheduler.engine.blockers import Blockers
-from scheduler.engine.holds import Holds
+from scheduler.engine.deferred import Deferred
 from scheduler.engine.ledger import Ledger
 from scheduler.engine.timers import Timers
 from scheduler.model.account import Account
@@ -24,14 +24,14 @@ class Apps:
         order: FairOrder,
         ledger: Ledger,
         blockers: Blockers,
-        holds: Holds,
+        deferred: Deferred,
         timers: Timers,
     ) -> None:
         self._tree = tree
         self._order = order
         self._ledger = ledger
         self._blockers = blockers
-        self._holds = holds
+        self._deferred = deferred
         self._timers = timers
         self.trackers = Trackers()
         self.by_id: dict[tuple[str, str], App] = {}
@@ -48,7 +48,7 @@ class Apps:
             self._queues_of.setdefault(namespace, {})[queue] = None
             if namespace in self._tree.namespace_quotas:
                 self._follow_namespaces(queue)
-        self._holds.wake((namespace, app_id))
+        self._deferred.wake((namespace, app_id))
         return app
 
     def close(self, app: App) -> None:
@@ -64,7 +64,7 @@ class Apps:
             if namespace in self._tree.namespace_quotas:
                 self._follow_namespaces(queue)
         self._tree.prune(queue)
-        self._holds.wake((namespace, app.id))
+        self._deferred.wake((namespace, app.id))
 
     def cohorts_in(self, namespace: str) -> Iterator[Cohort]:
         for queue in self._queues_of.get(namespace, ()):
@@ -129,7 +129,7 @@ class Apps:
             return
         if app.ran:
             self._timers.call_later(COMPLETING_SECONDS, self.close, app)
-            self._holds.wake((app.namespace, app.id))
+            self._deferred.wake((app.namespace, app.id))
         else:
             self.close(app)
 

@@ -5,10 +5,13 @@ from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
 from scheduler.engine.engine import Engine
+from scheduler.engine.gangs import holds
+from scheduler.engine.ledger import Standing
 from scheduler.model.account import Account
 from scheduler.nodes.table import Host
 from scheduler.nodes.topology import Tally
-from scheduler.queues.app import App
+from scheduler.queues.app import App, Ask
+from scheduler.queues.gang import Gang, Phase
 from scheduler.queues.lots import Blocker, Contender
 from scheduler.queues.queue import Queue
 
@@ -20,6 +23,8 @@ def audit(engine: Engine) -> list[str]:
         *_slots(engine),
         *_pending(engine),
         *_neighbours(engine),
+        *_gangs(engine),
+        *_standings(engine),
         *_leftovers(engine),
     ]
 
@@ -35,10 +40,13 @@ def _accounts(engine: Engine) -> set[Account]:
 
 def _usage(engine: Engine) -> Iterator[str]:
     totals: defaultdict[Account, Counter[str]] = defaultdict(Counter)
+    asks = engine.pods.asks | {hold.pod.uid: hold for hold in engine.holds.roles}
     for uid, grant in engine.ledger.grants.items():
         for account in (grant.host, *grant.accounts):
             totals[account].update(dict(grant.pod.shape.request))
-        ask = engine.pods.asks.get(uid)
+        ask = asks.get(uid)
+        if uid not in grant.host.occupants:
+            yield f"{grant.host} does not list pod {uid}"
         if grant.accounts != (ask.member.accounts if ask and ask.member else ()):
             yield f"pod {uid} is charged to accounts that are not its own"
     accounts = _accounts(engine)
@@ -56,7 +64,8 @@ def _usage(engine: Engine) -> Iterator[str]:
 def _neighbours(engine: Engine) -> Iterator[str]:
     neighbours, grants = engine.fit.neighbours, engine.ledger.grants.values()
     expected: defaultdict[Hashable, Counter[Host]] = defaultdict(Counter)
-    for selector in {each for ask in engine.pods.asks.values() for each in ask.selectors}:
+    users: list[Ask | Gang] = [*engine.pods.asks.values(), *engine.gangs.by_key.values()]
+    for selector in {each for user in users for each in user.selectors}:
         expected[selector].update(g.host for g in grants if neighbours.selects(selector, g.pod))
     for grant in grants:
         if presence := grant.pod.presence:
@@ -100,7 +109,8 @@ def _slots(engine: Engine) -> Iterator[str]:
 def _pending(engine: Engine) -> Iterator[str]:
     totals: defaultdict[Queue, Counter[str]] = defaultdict(Counter)
     parked = set(engine.blockers.parked())
-    for ask in engine.pods.asks.values():
+    wholes = [gang.whole for gang in engine.gangs.by_key.values() if gang.whole]
+    for ask in (*engine.pods.asks.values(), *wholes):
         if (cohort := ask.cohort) is None:
             continue
         app = cohort.member.app
@@ -119,6 +129,41 @@ def _pending(engine: Engine) -> Iterator[str]:
     shown = Counter(ask.shown.why for ask in engine.pods.asks.values() if ask.shown)
     if shown != engine.reports.counts:
         yield f"waiting pods are counted as {engine.reports.counts}, not {shown}"
+
+
+def _gangs(engine: Engine) -> Iterator[str]:
+    gangs = engine.gangs.by_key.values()
+    if {ask for gang in gangs for ask in gang.members} != {
+        ask for ask in engine.pods.asks.values() if ask.gang
+    }:
+        yield "gangs and their pods must name each other"
+    if {hold for gang in gangs for hold in holds.of(gang)} != engine.holds.roles.keys():
+        yield "every hold must belong to a gang that has pods"
+    for gang in gangs:
+        has_started = gang.phase in (Phase.RUNNING, Phase.LOOSE)
+        if has_started and (gang.waiting or gang.whole):
+            yield f"{gang} has started, and still waits"
+        if not has_started and any(ask.cohort for ask in gang.members):
+            yield f"{gang} has not started, and has a member in line"
+        if gang.holds and gang.phase not in (Phase.RUNNING, Phase.PLEDGED):
+            yield f"{gang} holds room, and has not started"
+
+
+def _standings(engine: Engine) -> Iterator[str]:
+    ledger = engine.ledger
+    for standing in Standing:
+        grants = {uid: each for uid, each in ledger.grants.items() if each.standing is standing}
+        totals: defaultdict[Account, Counter[str]] = defaultdict(Counter)
+        for grant in grants.values():
+            for account in (grant.host, *grant.accounts):
+                totals[account].update(dict(grant.pod.shape.request))
+        if totals != ledger.totals[standing]:
+            yield f"the usage that is {standing.name.lower()} is miscounted"
+        if standing is Standing.LEAVING and grants.keys() != ledger.leaving.keys():
+            yield "the pods that leave are listed wrongly"
+        pledged = {uid for pledge in engine.pledges.of.values() for uid in pledge.uids}
+        if standing is Standing.PLEDGED and not grants.keys() <= pledged:
+            yield "room is pledged without a pledge"
 
 
 def _can_be_woken(child: Contender, blocker: Blocker) -> bool:

@@ -3,37 +3,46 @@
 import math
 from collections.abc import Hashable, Iterable
 
-from scheduler.config.schema import QueueFile
+from scheduler.config.schema import Partition, QueueFile
 from scheduler.config.settings import Settings
 from scheduler.engine.apps import Apps
 from scheduler.engine.blockers import Blockers
-from scheduler.engine.holds import Holds
+from scheduler.engine.deferred import Deferred
+from scheduler.engine.gangs.holds import Holds
+from scheduler.engine.gangs.planner import Planner
+from scheduler.engine.gangs.roster import Gangs
+from scheduler.engine.gangs.waiting import Waiting
 from scheduler.engine.ledger import Grant, Ledger
+from scheduler.engine.placer import Placer
 from scheduler.engine.pods import Pods, admission_order
+from scheduler.engine.preemption.allowance import Unit
+from scheduler.engine.preemption.evictions import Evictions
+from scheduler.engine.preemption.over_quota import OverQuota
+from scheduler.engine.preemption.pledges import Pledges
+from scheduler.engine.preemption.preemptor import Preemptor
+from scheduler.engine.preemption.protections import Protections
+from scheduler.engine.preemption.search import Search
 from scheduler.engine.reports import Reports
 from scheduler.engine.survey import Survey
 from scheduler.engine.timers import Timers
 from scheduler.engine.volume_waits import VolumeWaits
 from scheduler.model import events as ev
-from scheduler.model.effects import Bind, Effect
-from scheduler.model.objects import Namespace, Node, Pod
+from scheduler.model.effects import Effect
+from scheduler.model.eviction import Motive
+from scheduler.model.gang import GangKey, Group
+from scheduler.model.objects import Namespace, Node, Pod, PriorityClass
 from scheduler.model.refusal import Refusal, Why
 from scheduler.model.shape import Shape
 from scheduler.model.subscriptions import Subscriptions
 from scheduler.nodes.fit import Fit
 from scheduler.nodes.node_changes import changes_between
 from scheduler.nodes.table import NodeTable
-from scheduler.queues.app import Ask, Cohort
-from scheduler.queues.headroom import find_shortage
-from scheduler.queues.lots import Cause
+from scheduler.queues.app import Ask
+from scheduler.queues.gang import Gang
 from scheduler.queues.order import FairOrder
 from scheduler.queues.queue import RECOVERY
 from scheduler.queues.tree import QueueTree
 
-# An urgent pod waits behind at most this many binds.
-MAX_BINDS_IN_FLIGHT = 256
-# Binds of unknown outcome leave that window, so that a few cannot stop the rest.
-MAX_BINDS_DELAYED = 1024
 # A few milliseconds of work, after which new events get their turn.
 ATTEMPTS_PER_STEP = 128
 
@@ -55,27 +64,17 @@ class Engine:
         self._waiting_for_volumes: Subscriptions[Ask] = Subscriptions()
         self.fit = Fit(self.nodes, grants, self._announce)
         self.ledger = Ledger(grants, self.fit)
-        self.holds = Holds()
-        self.tree = QueueTree(on_come_or_go=self.holds.wake)
+        self.deferred = Deferred()
+        self.tree = QueueTree(on_come_or_go=self.deferred.wake)
         self.blockers = Blockers(self.ledger, self.fit, self._waiting_shapes)
         self.order = FairOrder(self.tree.root, self.nodes.capacity, self.blockers.drop)
         self.reports = Reports(self._effects)
-        self.survey = Survey(self.blockers, self.fit, self.reports)
-        self.apps = Apps(self.tree, self.order, self.ledger, self.blockers, self.holds, self.timers)
-        self.volume_waits = VolumeWaits(self.fit.storage, self.timers, self._waiting_for_volumes)
-        self.pods = Pods(
-            self.tree,
-            self.order,
-            self.ledger,
-            self.apps,
-            self.holds,
-            self.reports,
-            self.timers,
-            self.fit.neighbours,
-            self.volume_waits,
+        self.apps = Apps(
+            self.tree, self.order, self.ledger, self.blockers, self.deferred, self.timers
         )
-        self.in_flight: set[str] = set()
-        self.delayed: set[str] = set()
+        self.volume_waits = VolumeWaits(self.fit.storage, self.timers, self._waiting_for_volumes)
+        self._priority_classes: dict[str, PriorityClass] = {}
+        self._assemble()
         self.attempts = 0
         self._leading = False
         self._view_complete = False
@@ -84,12 +83,71 @@ class Engine:
         # Until the first complete view, pods are only collected: their order must not matter.
         self._early_pods: dict[str, Pod] | None = {}
 
+    def _assemble(self) -> None:
+        ledger, fit, order, timers = self.ledger, self.fit, self.order, self.timers
+        reports, effects = self.reports, self._effects
+        self.waiting_gangs = Waiting(ledger, fit, order, timers, reports, effects)
+        self.holds = Holds(ledger, fit, self.apps)
+        self.gangs = Gangs(
+            ledger, fit, order, timers, self.holds, self.waiting_gangs, effects, self._end_gang
+        )
+        self.protections = Protections(self._priority_classes)
+        self.evictions = Evictions(ledger, self.protections, self.gangs, timers, effects)
+        self.pledges = Pledges(ledger, fit)
+        self.pods = Pods(
+            self.tree,
+            order,
+            ledger,
+            self.apps,
+            self.deferred,
+            reports,
+            timers,
+            fit.neighbours,
+            self.volume_waits,
+            self.gangs,
+            self.pledges,
+            self.evictions,
+            self._priority_classes,
+        )
+        self.over_quota = OverQuota(ledger, fit, self.protections, self.evictions)
+        self.preemptor = Preemptor(
+            ledger,
+            order,
+            self.blockers,
+            timers,
+            self.protections,
+            Search(ledger, fit, self.tree, self.pods.asks, self.protections),
+            self.evictions,
+            self.pledges,
+            self.over_quota,
+            self.tree.root,
+        )
+        self.placer = Placer(
+            fit,
+            order,
+            self.blockers,
+            timers,
+            self.pods,
+            self.volume_waits,
+            self.gangs,
+            Planner(ledger, fit, self.blockers, order, timers),
+            self.preemptor,
+            self.pledges,
+            self.evictions,
+            reports,
+            effects,
+        )
+        self.survey = Survey(self.blockers, fit, reports, self.waiting_gangs)
+
     @property
     def next_due(self) -> float:
         """When `step` has work even without events."""
         if not self._is_placing:
             return self.timers.next_due
-        return -math.inf if self._slice_ran_out else min(self.timers.next_due, self.survey.next_due)
+        if self._slice_ran_out:
+            return -math.inf
+        parts = (self.timers, self.survey, self.preemptor, self.evictions)
+        return min(part.next_due for part in parts)
 
     def step(self, events: Iterable[ev.Event], now: float) -> list[Effect]:
         self.timers.now = now
@@ -98,11 +156,14 @@ class Engine:
         for event in events:
             self._apply(event)
             changed = True
-        while self._is_placing and self._waiting_for_volumes.woken:
-            self._settle_volume_waits()
         self._wake()
         if self._is_placing:
+            if changed:
+                self.preemptor.request()
+            self.preemptor.run_due()
             changed |= self._place_some()
+            if self.evictions.send_due():
+                self.preemptor.request()
             if changed:
                 self.survey.request(now)
             self.survey.run_slice(now)
@@ -116,9 +177,25 @@ class Engine:
     def _is_placing(self) -> bool:
         return self._leading and self._view_complete
 
+    @property
+    def _has_loose_ends(self) -> bool:
+        return bool(self.deferred.woken) or (
+            self._is_placing
+            and bool(
+                self._waiting_for_volumes.woken or self.pledges.waiting.woken or self.gangs.marked
+            )
+        )
+
     def _wake(self) -> None:
-        while self.holds.woken:
-            self.pods.readmit(self.holds.woken)
+        """Act on what has changed. Room that is already promised is handed out here, first."""
+        while self._has_loose_ends:
+            self.pods.readmit(self.deferred.woken)
+            if self._is_placing:
+                self.placer.settle_volume_waits()
+                self.placer.settle_pledges()
+                self.gangs.review()
+        if self._is_placing:
+            self.holds.find_homes(has_new_room=bool(self.ledger.relieved_hosts))
         if self._cluster_resized:
             self._cluster_resized = False
             self.order.cluster_resized()
@@ -127,69 +204,33 @@ class Engine:
 
     def _place_some(self) -> bool:
         """Returns whether anything was tried."""
-        before = self.attempts
+        before, effort, placer = self.attempts, 0, self.placer
         self._slice_ran_out = False
-        while len(self.in_flight) < MAX_BINDS_IN_FLIGHT and len(self.delayed) < MAX_BINDS_DELAYED:
-            if self.attempts - before == ATTEMPTS_PER_STEP:
+        while True:
+            # A placement can bring what others wait for, such as a pod to be near.
+            if self._waiting_shapes.woken or self.ledger.relieved_hosts or self._has_loose_ends:
+                self._wake()
+            if not placer.may_bind:
+                break
+            if effort >= ATTEMPTS_PER_STEP:
                 self._slice_ran_out = True
                 break
-            # A placement can bring what others wait for, such as a pod to be near.
-            if self._waiting_shapes.woken:
-                self._wake()
             cohort = self.order.next()
             if cohort is None:
                 break
             self.attempts += 1
-            self._attempt(cohort)
+            effort += placer.attempt(cohort)
         return self.attempts > before
 
-    def _attempt(self, cohort: Cohort) -> None:
-        """Place the cohort's first ask, or park them all."""
-        ask, member = cohort.asks.first(), cohort.member
-        if shortage := find_shortage(member, cohort.shape.request):
-            self._park(cohort, shortage.simplified())
-            return
-        shape, stances = self.fit.with_stances(ask.pod, cohort.shape)
-        known = self.blockers.known_misfit(shape)
-        if choice := None if known else self.fit.choose(ask.pod, shape, stances):
-            self.pods.place(ask, cohort, choice.host.name)
-            if choice.volumes:
-                self.volume_waits.begin(ask, choice.host, choice.volumes)
-            self._send(Bind(ask.pod, choice.host.name, member.record, choice.volumes))
-        elif shape is cohort.shape:
-            self._park(cohort, known or self.blockers.note_misfit(shape))
-        else:
-            # What bars this ask may not bar the others, so it is refused apart from them.
-            self.order.regroup(ask, cohort, shape)
-
-    def _park(self, cohort: Cohort, cause: Cause) -> None:
-        self.order.park(cohort, self.blockers.close_for(cohort, cause))
-
-    def _send(self, bind: Bind) -> None:
-        self.in_flight.add(bind.pod.uid)
-        self._effects.append(bind)
-
-    def _await_volumes(self, ask: Ask) -> None:
-        wait = self.volume_waits.waits[ask]
-        self.volume_waits.written(ask)
-        claims = ", ".join(plan.claim.name.partition("/")[2] for plan in wait.plans)
-        text = (
-            f"Node {wait.host.name} holds room for this pod until its claims are bound: {claims}."
-        )
-        self.reports.show(ask, Refusal(Why.WAITING_FOR_VOLUMES, text))
-
-    def _settle_volume_waits(self) -> None:
-        for ask, problem in self.volume_waits.take_settled():
-            node = self.ledger.grants[ask.pod.uid].host.name
-            if problem:
-                self.pods.give_up_node(ask, f"Node {node} was given up, because {problem}.")
-            elif ask.member:
-                self.reports.clear(ask)
-                self._send(Bind(ask.pod, node, ask.member.record))
-
     def _announce(self, change: Hashable) -> None:
-        self._waiting_shapes.wake(change)
-        self._waiting_for_volumes.wake(change)
+        if not self.ledger.is_trying:
+            self._waiting_shapes.wake(change)
+            self._waiting_for_volumes.wake(change)
+
+    def _end_gang(self, gang: Gang, running: list[Ask]) -> None:
+        note = f"Evicted because gang {gang.key.name} lacks members that it cannot run without."
+        bound = tuple(ask for ask in running if ask.pod.node)
+        self.evictions.order([Unit(bound, gang)], lambda _: (Motive.BROKEN_GANG, note))
 
     def _apply(self, event: ev.Event) -> None:
         match event:
@@ -198,24 +239,24 @@ class Engine:
             case ev.PodSeen(pod):
                 self.pods.see(pod)
                 if pod.node:
-                    self._end_bind(pod.uid)
+                    self.placer.end_bind(pod.uid)
             case ev.BindAnswered(uid):
-                self._end_bind(uid)
+                self.placer.end_bind(uid)
                 if (ask := self.pods.asks.get(uid)) and ask in self.volume_waits.waits:
-                    self._await_volumes(ask)
+                    self.placer.await_volumes(ask)
             case ev.PodGone(uid):
                 if self._early_pods:
                     self._early_pods.pop(uid, None)
                 self.pods.forget(uid)
-                self._end_bind(uid)
+                self.placer.end_bind(uid)
             case ev.BindRefused(uid, message):
-                self._end_bind(uid)
+                self.placer.end_bind(uid)
                 if ask := self.pods.unconfirmed(uid):
                     self.pods.refuse_bind(ask, message)
             case ev.BindDelayed(uid, message):
-                self._end_bind(uid)
+                self.placer.end_bind(uid)
                 if ask := self.pods.unconfirmed(uid):
-                    self.delayed.add(uid)
+                    self.placer.delayed.add(uid)
                     self.reports.show(ask, Refusal(Why.BIND_DELAYED, message))
             case ev.NodeSeen(node):
                 self._change_node(node.name, node)
@@ -230,9 +271,18 @@ class Engine:
             case ev.StorageChanged(kind, name, value):
                 self.fit.storage.change(kind, name, value)
             case ev.PriorityClassSeen(priority_class):
-                self.pods.priority_classes[priority_class.name] = priority_class.value
+                self._priority_classes[priority_class.name] = priority_class
             case ev.PriorityClassGone(name):
-                self.pods.priority_classes.pop(name, None)
+                self._priority_classes.pop(name, None)
+            case ev.GroupChanged(key, group):
+                self._change_group(key, group)
+            case ev.SucceededCounted(key, number):
+                self.gangs.count_succeeded(key, number)
+            case ev.BudgetChanged(namespace, name, budget):
+                self.protections.set_budget(namespace, name, budget)
+            case ev.EvictionsStopped(refused, spared):
+                self._stop_evictions(refused, were_refused=True)
+                self._stop_evictions(spared)
             case Configured():
                 self._configure(event)
             case ev.ViewChanged(complete):
@@ -242,9 +292,24 @@ class Engine:
             case _:
                 raise TypeError(f"unknown event {event!r}")
 
-    def _end_bind(self, uid: str) -> None:
-        self.in_flight.discard(uid)
-        self.delayed.discard(uid)
+    def _change_group(self, key: GangKey, group: Group | None) -> None:
+        before = self.gangs.groups.pop(key, None)
+        if group:
+            self.gangs.groups[key] = group
+        self.deferred.wake(key)
+        if gang := self.gangs.by_key.get(key):
+            self.gangs.marked[gang] = None
+            if not (group and before) or group.problem or group.queue != before.queue:
+                self._readmit_unplaced(gang.members)
+
+    def _readmit_unplaced(self, asks: Iterable[Ask]) -> None:
+        self.pods.readmit([ask for ask in asks if ask.pod.uid not in self.ledger.grants])
+
+    def _stop_evictions(self, uids: Iterable[str], were_refused: bool = False) -> None:
+        for uid in uids:
+            if (ask := self.pods.asks.get(uid)) and ask in self.evictions.orders:
+                self.evictions.reprieve(ask, were_refused)
+                self.pledges.pod_stays(uid)
 
     def _change_node(self, name: str, node: Node | None) -> None:
         host = self.nodes.hosts.get(name)
@@ -254,12 +319,14 @@ class Engine:
             self.blockers.node_changed(self.fit.put_node(node))
         else:
             self.fit.remove_node(name)
+        self.holds.node_changed(host)
         self._cluster_resized = True
 
     def _configure(self, event: Configured) -> None:
         partition = event.file.partition if event.file else None
-        self.pods.admission.configure(partition, event.settings, event.problem)
-        self.holds.wake_all()
+        settings, before = event.settings, self.pods.admission.settings
+        self.pods.admission.configure(partition, settings, event.problem)
+        self.deferred.wake_all()
         if partition is None:
             return
         policy = partition.nodesortpolicy
@@ -269,6 +336,26 @@ class Engine:
         self.blockers.limits_changed()
         self.order.rerank(self.tree.queues.values(), with_apps=True)
         self._retry_recovered()
+        if settings.disable_gang_scheduling != before.disable_gang_scheduling:
+            asks = self.pods.asks.values()
+            self._readmit_unplaced(ask for ask in asks if ask.pod.claim and ask.pod.claim.gang)
+        # A member may now be charged to another group.
+        self.gangs.marked.update((gang, None) for gang in self.gangs.by_key.values() if gang.whole)
+        self._configure_preemption(partition, settings)
+
+    def _configure_preemption(self, partition: Partition, settings: Settings) -> None:
+        self.preemptor.is_enabled = partition.preemption.enabled
+        self.protections.daemon_namespaces = settings.daemon_namespaces
+        self.evictions.per_minute = settings.evictions_per_minute
+        if settings.evictions_per_minute == 0:
+            self._stop_evictions(ask.pod.uid for ask in self.evictions.unsent())
+        queues = self.tree.root.walk() if partition.preemption.quotapreemptionenabled else ()
+        self.over_quota.queues = [
+            queue
+            for queue in reversed(list(queues))
+            if queue.config and queue.account.max and queue.properties.quota_preemption_delay
+        ]
+        self.preemptor.request(is_thorough=True)
 
     def _see_namespace(self, namespace: Namespace) -> None:
         name = namespace.name
@@ -277,7 +364,9 @@ class Engine:
         if namespace.quota or not namespace.problem:
             self.apps.set_namespace_quota(name, namespace.quota)
         self.pods.relabel_namespace(name, namespace.labels)
-        self.holds.wake(name)
+        self.deferred.wake(name)
+        if before is None or before.quota != namespace.quota:
+            self.preemptor.request(is_thorough=True)
         if before is None or before.parent_queue != namespace.parent_queue:
             self._retry_recovered(name)
 
@@ -306,8 +395,13 @@ class Engine:
         if leading:
             return
         # The next leader decides these afresh, and any bind that did land shows in the watch.
-        self.in_flight.clear()
-        self.delayed.clear()
+        self.placer.in_flight.clear()
+        self.placer.delayed.clear()
+        self._stop_evictions([ask.pod.uid for ask in self.evictions.orders])
+        for pledge in self.pledges.of.values():
+            self.pledges.void(pledge)
+        self.placer.settle_pledges()
         for uid in self.pods.asks:
             if ask := self.pods.unconfirmed(uid):
                 self.pods.take_back(ask)
+        self.gangs.stand_down()

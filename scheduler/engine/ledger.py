@@ -1,13 +1,27 @@
 """The only code that changes usage."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable
+from enum import Enum, auto
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from scheduler.model.account import Account
 from scheduler.model.objects import Pod
+from scheduler.model.resources import PODS, Resources
 from scheduler.nodes.fit import Fit
 from scheduler.nodes.table import Host
+
+_NOTHING: Resources = {}
+
+
+class Standing(Enum):
+    """How a grant differs from that of a pod which simply runs."""
+
+    PLEDGED = auto()  # It is charged on top of the victims whose room it will take.
+    LEAVING = auto()  # Its pod is terminating, or is about to be evicted.
+    STUCK = auto()  # Its pod should have left long ago.
 
 
 class Grant(Struct, frozen=True, gc=False):
@@ -16,6 +30,7 @@ class Grant(Struct, frozen=True, gc=False):
     pod: Pod
     host: Host
     accounts: tuple[Account, ...]
+    standing: Standing | None = None
 
 
 class Ledger:
@@ -23,27 +38,44 @@ class Ledger:
         self._fit = fit
         self._nodes = fit.table
         self.grants = grants
+        # The part of each account's usage that has each standing.
+        self.totals: dict[Standing, dict[Account, Counter[str]]] = {each: {} for each in Standing}
+        self.leaving: dict[str, None] = {}
         # Where room has appeared since `Blockers` last looked.
         self.relieved_accounts: dict[Account, None] = {}
         self.relieved_hosts: dict[Host, None] = {}
+        # Set by a `Trial`, whose changes must wake nothing.
+        self.is_trying = False
 
-    def charge(self, pod: Pod, node: str, accounts: tuple[Account, ...]) -> bool:
+    def charge(
+        self, pod: Pod, node: str, accounts: tuple[Account, ...], standing: Standing | None = None
+    ) -> bool:
         """Checks no limit: a pod found running is charged even over quota.
 
         Replaces the pod's earlier grant. Returns whether that changed any usage.
         """
-        if old := self.grants.get(pod.uid):
+        old = self.grants.get(pod.uid)
+        if old:
+            standing = old.standing
+        if pod.terminating and standing is not Standing.STUCK:
+            standing = Standing.LEAVING
+        if old:
             if (old.host.name, old.accounts) == (node, accounts) and _weigh_alike(old.pod, pod):
-                self.grants[pod.uid] = Grant(pod, old.host, accounts)
+                self.grants[pod.uid] = Grant(pod, old.host, accounts, old.standing)
                 self._fit.neighbours.relabel_pod(old.pod, pod, old.host)
+                if standing is not old.standing:
+                    self.set_standing(pod.uid, standing)
                 return False
             self.release(pod.uid)
         host = self._nodes.host(node)
-        self.grants[pod.uid] = Grant(pod, host, accounts)
+        grant = self.grants[pod.uid] = Grant(pod, host, accounts, standing)
+        host.occupants[pod.uid] = None
         for name, amount in pod.shape.request:
             host.used[name] += amount
             for account in accounts:
                 account.used[name] += amount
+        if standing:
+            self._total(grant, 1)
         self._nodes.refresh(host)
         self._fit.count(pod, host, 1)
         return True
@@ -52,6 +84,7 @@ class Ledger:
         grant = self.grants.pop(uid, None)
         if grant is None:
             return None
+        del grant.host.occupants[uid]
         for account in (grant.host, *grant.accounts):
             used = account.used
             for name, amount in grant.pod.shape.request:
@@ -59,11 +92,52 @@ class Ledger:
                     used[name] = left
                 else:
                     del used[name]
+        if grant.standing:
+            self._total(grant, -1)
         self._nodes.refresh(grant.host)
         self._fit.count(grant.pod, grant.host, -1)
-        self.relieved_hosts[grant.host] = None
-        self.relieved_accounts.update(dict.fromkeys(grant.accounts))
+        if not self.is_trying:
+            self.relieved_hosts[grant.host] = None
+            self.relieved_accounts.update(dict.fromkeys(grant.accounts))
         return grant
+
+    def restore(self, grant: Grant) -> None:
+        self.charge(grant.pod, grant.host.name, grant.accounts, grant.standing)
+
+    def part(self, account: Account, standing: Standing) -> Resources:
+        return self.totals[standing].get(account) or _NOTHING
+
+    def standing(self, uid: str) -> Standing | None:
+        grant = self.grants.get(uid)
+        return grant.standing if grant else None
+
+    def stays(self, uid: str) -> bool:
+        """Whether it has its room, and is not about to give it up."""
+        grant = self.grants.get(uid)
+        return grant is not None and grant.standing is None
+
+    def set_standing(self, uid: str, standing: Standing | None) -> None:
+        old = self.grants[uid]
+        new = self.grants[uid] = replace(old, standing=standing)
+        self._total(old, -1)
+        self._total(new, 1)
+
+    def _total(self, grant: Grant, sign: int) -> None:
+        if grant.standing is None:
+            return
+        if grant.standing is Standing.LEAVING and sign > 0:
+            self.leaving[grant.pod.uid] = None
+        else:
+            self.leaving.pop(grant.pod.uid, None)
+        totals = self.totals[grant.standing]
+        for account in (grant.host, *grant.accounts):
+            amounts = totals.get(account)
+            if amounts is None:
+                amounts = totals[account] = Counter()
+            for name, amount in grant.pod.shape.request:
+                amounts[name] = amounts.get(name, 0) + sign * amount
+            if not amounts[PODS]:
+                del totals[account]
 
     def take_slots(self, app: Hashable, accounts: Iterable[Account]) -> None:
         for account in accounts:

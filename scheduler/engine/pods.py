@@ -1,27 +1,31 @@
 """The life of a pod in the engine.
 
-    held ──▶ in line ──▶ placed ──▶ bound ──▶ gone
-                ▲           │
-                └─ resting ◀┘ when its bind is refused
+    deferred ──▶ in line ──▶ placed ──▶ bound ──▶ gone
+                    ▲           │
+                    └─ resting ◀┘ when its bind is refused
 
+A gang stands in line for its members until it starts.
 A pod found bound enters at `bound`. Another scheduler's pod has only a grant on its node.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from scheduler.engine.admission import Admission
 from scheduler.engine.apps import Apps
-from scheduler.engine.holds import Hold, Holds
+from scheduler.engine.deferred import Deferral, Deferred
+from scheduler.engine.gangs.roster import Gangs
 from scheduler.engine.ledger import Ledger
+from scheduler.engine.preemption.evictions import Evictions
+from scheduler.engine.preemption.pledges import Pledges
 from scheduler.engine.reports import Reports
 from scheduler.engine.timers import Timers
 from scheduler.engine.volume_waits import VolumeWaits
 from scheduler.model.labels import Labels, PodSelector
-from scheduler.model.objects import Pod
+from scheduler.model.objects import Pod, PriorityClass
 from scheduler.model.refusal import Refusal, Why
 from scheduler.nodes.fit import selectors_of
 from scheduler.nodes.neighbours import Neighbours
-from scheduler.queues.app import Ask, Cohort
+from scheduler.queues.app import Ask
 from scheduler.queues.order import FairOrder
 from scheduler.queues.tree import QueueTree
 
@@ -37,23 +41,30 @@ class Pods:
         order: FairOrder,
         ledger: Ledger,
         apps: Apps,
-        holds: Holds,
+        deferred: Deferred,
         reports: Reports,
         timers: Timers,
         neighbours: Neighbours,
         volume_waits: VolumeWaits,
+        gangs: Gangs,
+        pledges: Pledges,
+        evictions: Evictions,
+        priority_classes: Mapping[str, PriorityClass],
     ) -> None:
         self._order = order
         self._ledger = ledger
         self._apps = apps
-        self._holds = holds
+        self._deferred = deferred
         self._reports = reports
         self._timers = timers
         self._neighbours = neighbours
         self._volume_waits = volume_waits
+        self._gangs = gangs
+        self._pledges = pledges
+        self._evictions = evictions
+        self._priority_classes = priority_classes
         self.asks: dict[str, Ask] = {}
-        self.admission = Admission(tree, apps, self.asks)
-        self.priority_classes: dict[str, int] = {}
+        self.admission = Admission(tree, apps, self.asks, gangs.groups)
 
     def see(self, pod: Pod) -> None:
         ask = self.asks.get(pod.uid)
@@ -61,6 +72,8 @@ class Pods:
             self._ledger.charge(pod, pod.node, ())
         elif ask is None:
             ask = self.asks[pod.uid] = Ask(pod, pod.claim)
+            # Creation times are rounded down to seconds.
+            ask.since = min(pod.created + 1, self._timers.now)
             self._enter(ask, pod.node)
         elif grant := self._ledger.grants.get(pod.uid):
             # Once placed, it stays in its app whatever its labels say.
@@ -72,22 +85,27 @@ class Pods:
                 self._confirm(ask)
         else:
             belonged = (ask.claim, self.admission.app_id(ask))
-            ask.pod, ask.claim = pod, pod.claim
+            ask.pod, ask.claim = pod, self.admission.claim_of(pod)
             if pod.node or not ask.member or belonged != (ask.claim, self.admission.app_id(ask)):
                 self.readmit([ask])
             elif ask.cohort:
                 # New labels may free it from another pod's anti-affinity, so its shape starts over.
                 self._order.remove(ask, ask.cohort)
                 self._line_up(ask)
+            elif ask.gang and ask in ask.gang.waiting:
+                self._line_up(ask)
 
     def forget(self, uid: str) -> None:
         if ask := self.asks.pop(uid, None):
             self._volume_waits.end(ask)
+            self._evictions.settle(ask)
             self._exit(ask)
             self._reports.clear(ask)
             self._keep_counted(ask, ())
         else:
             self._ledger.release(uid)
+        if self._pledges.of:
+            self._pledges.pod_left(uid)
 
     def relabel_namespace(self, name: str, labels: Labels) -> None:
         if labels == self._neighbours.namespace_labels.get(name, {}):
@@ -103,6 +121,7 @@ class Pods:
     def readmit(self, asks: Iterable[Ask]) -> None:
         """Decide afresh where these pods belong. Those that have a node keep it, and any wait."""
         grants = self._ledger.grants
+        asks = [ask for ask in asks if ask.pod.uid in self.asks]  # Holds go with their gang.
         moving = [
             (ask, grants[ask.pod.uid].host.name if ask.pod.uid in grants else ask.pod.node)
             for ask in sorted(asks, key=lambda ask: (*admission_order(ask.pod), ask.serial))
@@ -112,13 +131,18 @@ class Pods:
         for ask, node in moving:
             self._enter(ask, node)
 
-    def place(self, ask: Ask, cohort: Cohort, node: str) -> None:
-        member = cohort.member
-        self._order.remove(ask, cohort)
+    def place(self, ask: Ask, node: str) -> None:
+        member = ask.member
+        assert member
+        if ask.cohort:
+            self._order.remove(ask, ask.cohort)
         self._ledger.charge(ask.pod, node, member.accounts)
         self._apps.pod_placed(member)
         if ask.shown:
             self._reports.clear(ask)
+
+    def node_of(self, ask: Ask) -> str:
+        return self._ledger.grants[ask.pod.uid].host.name
 
     def unconfirmed(self, uid: str) -> Ask | None:
         """The ask, if it is placed and the API has not shown it bound."""
@@ -142,7 +166,10 @@ class Pods:
     def _rest(self, ask: Ask, message: str) -> float:
         """Undo the placement. Returns the seconds until the ask is back in line."""
         self._volume_waits.end(ask)
+        node = self.node_of(ask)
         self._unplace(ask)
+        if ask.gang:
+            self._gangs.bind_failed(ask, ask.gang, node)
         self._reports.show(ask, Refusal(Why.BIND_REFUSED, message))
         rest = min(_LONGEST_REST_SECONDS, 2.0 ** min(ask.refused_binds, 10))
         ask.refused_binds += 1
@@ -151,33 +178,42 @@ class Pods:
 
     def _enter(self, ask: Ask, node: str) -> None:
         pod, now = ask.pod, self._timers.now
-        ask.priority = (
-            self.priority_classes.get(pod.priority_class, 0)
-            if pod.priority is None
-            else pod.priority
-        )
+        if pod.priority is not None:
+            ask.priority = pod.priority
+        elif priority_class := self._priority_classes.get(pod.priority_class):
+            ask.priority = priority_class.value
+        if pod.claim and pod.claim.gang:
+            ask.claim = self.admission.claim_of(pod)
         if node:
             member = self._apps.join(ask, *self.admission.admit_placed(ask, now))
             self._ledger.charge(pod, node, member.accounts)
             self._apps.pod_placed(member)
+            if ask.claim.gang:
+                self._gangs.join(ask)
             if pod.node:
                 self._confirm(ask)
             return
         admitted = self.admission.admit_waiting(ask, now)
-        if isinstance(admitted, Hold):
-            self._holds.add(ask, admitted.wake_on)
+        if isinstance(admitted, Deferral):
+            self._deferred.add(ask, admitted.wake_on)
             self._reports.show(ask, admitted.refusal)
         else:
             self._apps.join(ask, *admitted)
+            if ask.claim.gang:
+                self._gangs.join(ask)
             self._line_up(ask)
             self._reports.clear(ask)
 
     def _exit(self, ask: Ask) -> None:
         if ask.member is None:
-            self._holds.discard(ask)
+            self._deferred.discard(ask)
             return
         if ask.cohort:
             self._order.remove(ask, ask.cohort)
+        if ask.gang:
+            self._gangs.leave(ask, ask.gang)
+        if self._pledges.of:
+            self._pledges.void_for(ask)
         if ask.refused_binds:
             callback: Callable[[Ask], None]
             for callback in (self._line_up, self._forget_refusal):
@@ -188,6 +224,12 @@ class Pods:
     def _confirm(self, ask: Ask) -> None:
         assert ask.member
         self._volume_waits.end(ask)
+        if ask.gang:
+            self._gangs.confirm(ask, ask.gang)
+        if self._pledges.of:
+            self._pledges.void_for(ask)
+        if ask.pod.terminating:
+            self._evictions.settle(ask)
         ask.member.ran = ask.member.app.ran = True
         ask.member.app.recorded |= ask.pod.record is not None
         if ask.shown:
@@ -207,13 +249,13 @@ class Pods:
         pod = ask.pod
         if pod.shape.needs or pod.preferences or ask.selectors:
             self._keep_counted(ask, tuple(selectors_of(pod)))
-        self._order.add(ask, ask.member, pod.shape)
+        if ask.gang:
+            self._gangs.line_up(ask, ask.gang)
+        else:
+            self._order.add(ask, ask.member, pod.shape)
 
     def _keep_counted(self, ask: Ask, selectors: tuple[PodSelector, ...]) -> None:
-        for selector in selectors:
-            self._neighbours.retain(selector)
-        for selector in ask.selectors:
-            self._neighbours.release(selector)
+        self._neighbours.exchange(ask.selectors, selectors)
         ask.selectors = selectors
 
 

@@ -2,17 +2,21 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from operator import attrgetter
 
 from scheduler.engine.blockers import Blockers
+from scheduler.engine.gangs.waiting import Waiting
 from scheduler.engine.reports import Reports
 from scheduler.model.account import Account
 from scheduler.model.refusal import APPS, Refusal, Shortage
+from scheduler.model.shape import Request
 from scheduler.nodes.fit import Fit
-from scheduler.queues.app import App, Cohort
-from scheduler.queues.headroom import find_shortage
+from scheduler.queues.app import App, Ask, Member
+from scheduler.queues.gang import Gang
+from scheduler.queues.headroom import find_shortage, find_shortages
 from scheduler.queues.lots import Cause
+from scheduler.queues.queue import Queue
 
 # Work is counted in units of one cohort, about five microseconds.
 _EXPLANATION_WORK = 10
@@ -25,7 +29,8 @@ _SETTLE_SECONDS = 0.1
 
 
 class Survey:
-    def __init__(self, blockers: Blockers, fit: Fit, reports: Reports) -> None:
+    def __init__(self, blockers: Blockers, fit: Fit, reports: Reports, gangs: Waiting) -> None:
+        self._gangs = gangs
         self._blockers = blockers
         self._fit = fit
         self._reports = reports
@@ -58,10 +63,19 @@ class Survey:
         """State may change between slices. Any change requests another survey, which mends that."""
         budget = _Budget()
         refusals: dict[Cause, Refusal] = {}
+        queues_with_gangs: set[Queue] = set()
         for cohort in sorted(self._blockers.parked(), key=attrgetter("key")):
             self._work += 1 + len(cohort.asks) // _ASKS_PER_UNIT
             yield
             if cohort.blocker is None:
+                continue
+            ask = cohort.asks.first()
+            if ask.gang and ask is ask.gang.whole:
+                self._tell_gang(ask.gang, budget, queues_with_gangs)
+                continue
+            if ask.gang and ask.gang.holds.keys() & {ask.membership.role, None}:
+                # Its quota is held for it, so only a node can be lacking.
+                self._reports.show_to_parked(cohort.asks, self._fit.explain(cohort.shape))
                 continue
             shortage = find_shortage(cohort.member, cohort.shape.request)
             cause = shortage or cohort.shape
@@ -72,13 +86,46 @@ class Survey:
                     shortage.refusal() if shortage else self._fit.explain(cohort.shape)
                 )
                 self._work += _EXPLANATION_WORK * (3 if cohort.shape.needs else 1)
-            covered, exhausted = (0, None) if shortage else budget.promise(cohort)
-            if exhausted is None:
+            if shortage:
                 self._reports.show_to_parked(cohort.asks, refusals[cause])
-                continue
-            asks = sorted(cohort.asks, key=cohort.asks.__getitem__)
-            self._reports.show_to_parked(asks[:covered], refusals[cause])
-            self._reports.show_to_parked(asks[covered:], exhausted.spoken_for())
+            else:
+                self._ask_for_nodes(cohort.asks, refusals[cause], budget)
+
+    def _ask_for_nodes(self, equals: Collection[Ask], lack: Refusal, budget: "_Budget") -> None:
+        """For as many as their quota covers."""
+        first = next(iter(equals))
+        assert first.member
+        covered, exhausted = budget.promise(first.member, first.pod.shape.request, len(equals))
+        if exhausted is None:
+            self._reports.show_to_parked(equals, lack)
+            return
+        asks = sorted(equals, key=lambda ask: (ask.pod.created, ask.serial))
+        self._reports.show_to_parked(asks[:covered], lack)
+        self._reports.show_to_parked(asks[covered:], exhausted.spoken_for())
+
+    def _tell_gang(self, gang: Gang, budget: "_Budget", queues_with_gangs: set[Queue]) -> None:
+        self._work += _EXPLANATION_WORK + len(gang.wants) // 10
+        shortage = max(find_shortages(gang.demand), key=attrgetter("is_for_ever"), default=None)
+        queue = gang.wants[0].member.app.queue
+        if queue not in queues_with_gangs and not (shortage and shortage.is_for_ever):
+            queues_with_gangs.add(queue)
+            self._gangs.start_deadline(gang)
+        refusal = shortage.refusal("gang") if shortage else None
+        for member, request in () if shortage or gang.lack is None else gang.demand.items():
+            if exhausted := budget.promise(member, request, 1)[1]:
+                refusal = exhausted.spoken_for("gang")
+        self._gangs.ask_for_nodes(gang, wanted=refusal is None and gang.lack is not None)
+        if refusal:
+            self._reports.show_to_parked(gang.waiting, refusal)
+        elif gang.lack:
+            needed = dict.fromkeys(want.ask for want in gang.wants if want.ask)
+            self._reports.show_to_parked(needed, gang.lack)
+            surplus: dict[tuple[Member | None, Request], list[Ask]] = {}
+            for ask in gang.waiting:
+                if ask not in needed:
+                    surplus.setdefault((ask.member, ask.pod.shape.request), []).append(ask)
+            for equals in surplus.values():
+                self._ask_for_nodes(equals, gang.lack, budget)
 
 
 class _Budget:
@@ -88,17 +135,16 @@ class _Budget:
         self._amounts: Counter[tuple[Account, str]] = Counter()
         self._apps: defaultdict[Account, set[App]] = defaultdict(set)
 
-    def promise(self, cohort: Cohort) -> tuple[int, Shortage | None]:
-        """How many of the asks are covered, and the limit that stops the rest."""
-        app, request = cohort.member.app, cohort.shape.request
-        accounts = cohort.member.accounts
+    def promise(self, member: Member, request: Request, number: int) -> tuple[int, Shortage | None]:
+        """How many of these equal asks are covered, and the limit that stops the rest."""
+        app, accounts = member.app, member.accounts
         needs_slot = [each for each in accounts if each.max_apps and app not in each.apps]
         for account in needs_slot:
             ahead = self._apps[account]
             if app not in ahead and len(account.apps) + len(ahead) >= account.max_apps:
                 return 0, Shortage(account, APPS, 1)
         limited = [(each, *asked) for each in accounts for asked in request if asked[0] in each.max]
-        covered, exhausted = len(cohort.asks), None
+        covered, exhausted = number, None
         for account, name, amount in limited:
             left = account.max[name] - account.used.get(name, 0) - self._amounts[account, name]
             if left // amount < covered:

@@ -23,6 +23,9 @@ class Timers:
     def cancel(self, callback: Callable[[T], None], subject: T) -> None:
         self._calls.discard((callback, subject))
 
+    def is_set(self, callback: Callable[[T], None], subject: T) -> bool:
+        return (callback, subject) in self._calls
+
     @property
     def next_due(self) -> float:
         due: float = self._calls[self._calls.first()][0] if self._calls else math.inf

@@ -37,8 +37,8 @@ class _Line(msgspec.Struct, gc=False):
     object: msgspec.Raw
 
 
-_PAGE = msgspec.json.Decoder(_Page)
-_LINE = msgspec.json.Decoder(_Line)
+PAGE = msgspec.json.Decoder(_Page)
+LINE = msgspec.json.Decoder(_Line)
 
 
 class Adapter:
@@ -124,7 +124,7 @@ class Adapter:
         self._not_before[plural, is_watch] = time.monotonic() + _REPEAT_SECONDS
 
     def _take_page(self, plural: str, body: bytes) -> dict[str, Any]:
-        mirror, page = self._mirrors[plural], decode(_PAGE, body)
+        mirror, page = self._mirrors[plural], decode(PAGE, body)
         mirror.add_page(page.items or ())
         if not page.metadata.get("continue"):
             is_current = mirror.doubts == self._doubts_at_request[plural]
@@ -159,7 +159,7 @@ class _TappedStream:
     def _for_kopf(self, lines: list[bytes]) -> Iterator[bytes]:
         version = None
         for line in filter(None, lines):
-            event = decode(_LINE, line)
+            event = decode(LINE, line)
             if event.type == "ERROR":
                 # kopf ends at any error but an expired version. A new list mends them all.
                 self._mirror.doubt()

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import Annotated
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
 from scheduler.kube.json_struct import Json
@@ -26,8 +27,13 @@ _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _PULL_OF_REQUIRED = 1
 
 
+# The API server checks a pod's numbers, but not those in a task group's annotation.
+_Weight = Annotated[int, Meta(ge=0, le=100)]
+_Int32 = Annotated[int, Meta(ge=0, lt=2**31)]
+
+
 class _WeightedNodeTerm(Json, frozen=True):
-    weight: int
+    weight: _Weight
     preference: NodeTerm = NodeTerm()
 
 
@@ -45,7 +51,7 @@ class _PodTerm(Json, frozen=True):
 
 
 class _WeightedPodTerm(Json, frozen=True):
-    weight: int
+    weight: _Weight
     pod_affinity_term: _PodTerm
 
 
@@ -61,11 +67,11 @@ class _Affinity(Json, frozen=True):
 
 
 class _Spread(Json, frozen=True):
-    max_skew: int
+    max_skew: _Int32
     topology_key: str
     when_unsatisfiable: str
     label_selector: LabelSelector | None = None
-    min_domains: int = 1
+    min_domains: Annotated[int, Meta(ge=1)] = 1
     node_affinity_policy: str = "Honor"
     node_taints_policy: str = "Ignore"
     match_label_keys: tuple[str, ...] = ()

@@ -1,5 +1,6 @@
 """Single requests to the API server. A failure is a reply too, never an exception."""
 
+from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 from typing import Any
 
@@ -15,6 +16,10 @@ NO_REPLY = 0
 TIMEOUT_SECONDS = 15
 _ANYTHING = msgspec.json.Decoder()
 _JSON = {"Content-Type": "application/json"}
+_MERGE = {"Content-Type": "application/merge-patch+json"}
+_WATCH_SECONDS = 600
+# Above the size of any object that the API server stores.
+_MAX_LINE = 16 * 2**20
 _STRATEGIC_MERGE = {"Content-Type": "application/strategic-merge-patch+json"}
 
 
@@ -62,7 +67,7 @@ class Api:
                 method,
                 URL(self._connection.server + path, encoded=True),
                 data=None if body is None else msgspec.json.encode(body),
-                headers=_STRATEGIC_MERGE if method == "PATCH" else _JSON,
+                headers=_patch_type(path) if method == "PATCH" else _JSON,
                 allow_redirects=False,
             ) as response:
                 wait = response.headers.get("Retry-After", "")
@@ -74,6 +79,24 @@ class Api:
             if reply.status == 401:
                 self._connection.credentials_rejected()
         return reply
+
+    async def watch(self, path: str) -> AsyncIterator[bytes]:
+        """The lines of one watch, until it ends for whatever reason."""
+        url = URL(f"{self._connection.server}{path}&timeoutSeconds={_WATCH_SECONDS}", encoded=True)
+        timeout = aiohttp.ClientTimeout(total=_WATCH_SECONDS + TIMEOUT_SECONDS)
+        try:
+            async with self._session.get(url, timeout=timeout, read_bufsize=_MAX_LINE) as response:
+                response.raise_for_status()
+                async for line in response.content:
+                    if line.endswith(b"\n"):
+                        yield line
+        except (aiohttp.ClientError, TimeoutError, OSError) as error:
+            self._errors.labels("watch", getattr(error, "status", NO_REPLY)).inc()
+
+
+def _patch_type(path: str) -> dict[str, str]:
+    """Custom resources know no strategic merge."""
+    return _STRATEGIC_MERGE if path.startswith("/api/") else _MERGE
 
 
 def _seconds(retry_after: str) -> float:

@@ -9,6 +9,7 @@ from enum import StrEnum
 import msgspec
 
 from scheduler.kube.api import NO_REPLY, Api, Reply, pod_path
+from scheduler.kube.gangs.membership import progress_annotation
 from scheduler.kube.identities import record_annotations
 from scheduler.kube.nesting import decode
 from scheduler.kube.reporter import Reporter
@@ -128,15 +129,14 @@ class Binder:
             return await self._write_volumes(bind)
         pod, started = bind.pod, time.monotonic()
         waiting = self._unbound.get(pod.uid)
+        annotations = record_annotations(bind.record)
+        if bind.progress:
+            annotations |= progress_annotation(bind.progress)
         binding = {
             "apiVersion": "v1",
             "kind": "Binding",
             # Without the UID, a namesake created meanwhile would be bound in its place.
-            "metadata": {
-                "name": pod.name,
-                "uid": pod.uid,
-                "annotations": record_annotations(bind.record),
-            },
+            "metadata": {"name": pod.name, "uid": pod.uid, "annotations": annotations},
             "target": {"kind": "Node", "name": bind.node},
         }
         path = pod_path(pod.namespace, pod.name)

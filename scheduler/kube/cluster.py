@@ -5,11 +5,27 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from scheduler.kube.config_source import ConfigSource
+from scheduler.kube.gangs.pod_groups import (
+    DIALECTS,
+    VOLCANO,
+    Dialect,
+    PodGroupJson,
+    translate_group,
+)
+from scheduler.kube.gangs.stand_ins import StandIn, StandInKeeper
 from scheduler.kube.mirror import Hooks, Mirror
 from scheduler.kube.reporter import Reporter, Subject
-from scheduler.kube.schema import ConfigMapJson, NodeJson, Object, PodJson, PriorityClassJson
+from scheduler.kube.schema import (
+    BudgetJson,
+    ConfigMapJson,
+    NodeJson,
+    Object,
+    PodJson,
+    PriorityClassJson,
+)
 from scheduler.kube.telemetry import Telemetry
 from scheduler.kube.translate_cluster import (
+    translate_budget,
     translate_namespace,
     translate_node,
     translate_priority_class,
@@ -18,12 +34,13 @@ from scheduler.kube.translate_pod import translate_pod
 from scheduler.kube.translate_storage import STORAGE_KINDS, StorageKind
 from scheduler.kube.unbound import Unbound
 from scheduler.model import events as ev
+from scheduler.model.gang import GangKey, Group
 from scheduler.model.objects import Namespace, Pod
 
 logger = logging.getLogger(__name__)
 
 # Their watch events bypass kopf's dispatch.
-BUSY_KINDS = ("pods", "nodes", *(kind.plural for kind in STORAGE_KINDS))
+BUSY_KINDS = ("pods", "nodes", "poddisruptionbudgets", *(kind.plural for kind in STORAGE_KINDS))
 
 
 class Cluster:
@@ -31,13 +48,19 @@ class Cluster:
         self,
         scheduler_names: Collection[str],
         unbound: Unbound,
+        stand_ins: StandInKeeper,
         reporter: Reporter,
         config: ConfigSource,
         telemetry: Telemetry,
         post: Callable[[ev.Event], None],
+        on_volcano_group: Callable[[GangKey], None],
     ) -> None:
         self._scheduler_names = frozenset(scheduler_names)
-        self._unbound = unbound
+        self.unbound = unbound
+        self.stand_ins = stand_ins
+        self.groups: dict[GangKey, Group] = {}
+        self.volcano_phases: dict[GangKey, str] = {}
+        self._on_volcano_group = on_volcano_group
         self._reporter = reporter
         self._config = config
         self._synced = telemetry.synced
@@ -86,8 +109,20 @@ class Cluster:
                 lambda name: post(ev.PriorityClassGone(name)),
                 hooks,
             ),
+            Mirror(
+                "poddisruptionbudgets",
+                BudgetJson,
+                translate_budget,
+                lambda budget: post(ev.BudgetChanged(budget.namespace, budget.name, budget)),
+                lambda key: post(ev.BudgetChanged(*key.partition("/")[::2], None)),
+                hooks,
+            ),
             *(self._storage_mirror(kind, hooks) for kind in STORAGE_KINDS),
         )
+        # By path. These kinds may not exist, so kopf does not watch them.
+        self.group_mirrors = {
+            each.path(): self._group_mirror(each, hooks) for each in DIALECTS.values()
+        }
 
     def configmaps(self) -> Mapping[str, ConfigMapJson] | None:
         by_name = {each.metadata.name: each for each in self._configmaps.values.values()}
@@ -107,41 +142,70 @@ class Cluster:
             hooks,
         )
 
+    def _group_mirror(self, dialect: Dialect, hooks: Hooks) -> Mirror[Any, Any]:
+        def seen(found: tuple[Group, str]) -> None:
+            group, phase = found
+            if self.groups.get(group.key) != group:
+                self.groups[group.key] = group
+                self._post(ev.GroupChanged(group.key, group))
+            if dialect is VOLCANO:
+                self.volcano_phases[group.key] = phase
+                self._on_volcano_group(group.key)
+
+        def gone(name: str) -> None:
+            namespace, _, name = name.partition("/")
+            key = GangKey(namespace, dialect.source, name)
+            del self.groups[key]
+            self.volcano_phases.pop(key, None)
+            self._post(ev.GroupChanged(key, None))
+
+        def translate(body: PodGroupJson) -> tuple[Group, str]:
+            return translate_group(dialect.source, body), body.status.phase
+
+        return Mirror(f"podgroups.{dialect.source}", PodGroupJson, translate, seen, gone, hooks)
+
     def _check_completeness(self) -> None:
         self._config.review()
         if self._pods.is_complete:
             # The mirror never reports the end of a pod that only an abandoned list has shown.
-            for uid in self._unbound.keys() - self._pods.values.keys():
+            for uid in self.unbound.keys() - self._pods.values.keys():
                 self._waits_no_longer(uid)
-        complete = self._is_configured and all(mirror.is_complete for mirror in self.mirrors)
+        mirrors = (*self.mirrors, *self.group_mirrors.values())
+        complete = self._is_configured and all(mirror.is_complete for mirror in mirrors)
         if complete != self.is_complete:
             self.is_complete = complete
             self._synced.set(complete)
             self._post(ev.ViewChanged(complete))
             logger.info("The view of the cluster is %s", "complete" if complete else "being reread")
 
-    def _translate_pod(self, body: PodJson) -> Pod | None:
+    def _translate_pod(self, body: PodJson) -> Pod | StandIn | None:
+        if body.spec.scheduler_name == self.stand_ins.scheduler_name and not body.spec.node_name:
+            return self.stand_ins.translate(body)
         pod = translate_pod(body, self._scheduler_names)
         if pod and not pod.node:
-            self._unbound.see(body)
+            self.unbound.see(body)
         return pod
 
-    def _pod_seen(self, pod: Pod) -> None:
+    def _pod_seen(self, pod: Pod | StandIn) -> None:
+        if isinstance(pod, StandIn):
+            self.stand_ins.see(pod)
+            return
         if pod.node:
             self._waits_no_longer(pod.uid)
         self._post(ev.PodSeen(pod))
 
     def _pod_gone(self, uid: str) -> None:
         self._waits_no_longer(uid)
+        self.stand_ins.forget(uid)
         self._post(ev.PodGone(uid))
 
     def _waits_no_longer(self, uid: str) -> None:
-        if self._unbound.pop(uid, None):
+        if self.unbound.pop(uid, None):
             self._reporter.withdraw(uid)
 
     def _namespace_seen(self, namespace: Namespace) -> None:
         if namespace.problem:
             logger.error("Namespace %s: %s", namespace.name, namespace.problem)
             subject = Subject("v1", "Namespace", namespace.name)
-            self._reporter.notify(subject, "QuotaRefused", namespace.problem, is_warning=True)
+            self._reporter.notify(subject, "QuotaRefused", namespace.problem)
         self._post(ev.NamespaceSeen(namespace))

@@ -7,9 +7,14 @@ OTHER_APP_ID_LABELS = ("applicationId", "spark-app-selector")
 QUEUE = f"{_YUNIKORN}queue"
 OTHER_QUEUE_LABELS = ("queue",)
 USER_INFO = f"{_YUNIKORN}user.info"
+ALLOW_PREEMPTION = f"{_YUNIKORN}allow-preemption"
 
-GANG_ANNOTATIONS = (f"{_YUNIKORN}task-groups", "scheduling.k8s.io/group-name")
-GANG_LABELS = ("scheduling.x-k8s.io/pod-group",)
+TASK_GROUPS = f"{_YUNIKORN}task-groups"
+TASK_GROUP = f"{_YUNIKORN}task-group-name"
+GANG_PARAMETERS = f"{_YUNIKORN}schedulingPolicyParameters"
+REQUIRED_TOPOLOGY = "fairlead/required-topology"
+PREFERRED_TOPOLOGY = "fairlead/preferred-topology"
+STAND_IN = "fairlead/stand-in"
 
 NAMESPACE_QUOTA = f"{_YUNIKORN}namespace.quota"
 NAMESPACE_MAX_PREFIX = f"{_YUNIKORN}namespace.max."
@@ -20,6 +25,7 @@ PARENT_QUEUE = f"{_YUNIKORN}parentqueue"
 RECORDED_QUEUE = "fairlead/queue"
 RECORDED_APP = "fairlead/app"
 RECORDED_USER = "fairlead/user"
+RECORDED_GANG = "fairlead/gang"
 
 # Kubernetes' own, on claims and volumes.
 OLD_STORAGE_CLASS = "volume.beta.kubernetes.io/storage-class"

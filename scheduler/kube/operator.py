@@ -13,6 +13,7 @@ from scheduler.kube.mirror import Mirror
 
 _GROUPS = {
     "priorityclasses": "scheduling.k8s.io",
+    "poddisruptionbudgets": "policy",
     **dict.fromkeys(
         ("storageclasses", "csidrivers", "csinodes", "csistoragecapacities", "volumeattachments"),
         "storage.k8s.io",

@@ -20,13 +20,15 @@ from scheduler.model.refusal import Why
 logger = logging.getLogger(__name__)
 
 CONCURRENCY = 16
-# Of warnings and of other events. Beyond it the oldest are dropped; conditions never are.
+# Of `Scheduled` events, and of the others, which go first. Beyond it the oldest are dropped.
 MAX_QUEUED_EVENTS = 50_000
 # While binds queue up, the lane makes this many writes a second.
 _WRITES_PER_SECOND_BEHIND_BINDS = 20
 _GIVE_WAY_SECONDS = 0.25
 _MAX_NOTE_BYTES = 1024
 _MAX_EVENT_TRIES = 3
+# People set alerts on `FailedScheduling`, which these waits should not raise.
+_ROUTINE = (Why.WAITING_FOR_VOLUMES, Why.WAITING_FOR_VICTIMS)
 
 
 class Subject(Struct, frozen=True, gc=False, rename="camel", omit_defaults=True):
@@ -63,7 +65,7 @@ class Reporter:
         self._may_write = may_write
         # One entry for each pod, however often its reason changes before the write.
         self._conditions: OrderedDict[str, Pod] = OrderedDict()
-        self._warnings: deque[Notice] = deque(maxlen=MAX_QUEUED_EVENTS)
+        self._news: deque[Notice] = deque(maxlen=MAX_QUEUED_EVENTS)
         self._notices: deque[Notice] = deque(maxlen=MAX_QUEUED_EVENTS)
         self._has_work = asyncio.Event()
         self._writing = 0
@@ -72,7 +74,7 @@ class Reporter:
         telemetry.writes_queued.set_function(self.__len__)
 
     def __len__(self) -> int:
-        return len(self._conditions) + len(self._warnings) + len(self._notices) + self._writing
+        return len(self._conditions) + len(self._news) + len(self._notices) + self._writing
 
     def report(self, report: Report) -> None:
         if entry := self._unbound.get(report.pod.uid):
@@ -91,10 +93,17 @@ class Reporter:
             f"Successfully assigned {pod.namespace}/{pod.name} to {bind.node} "
             f"in queue {bind.record.queue}"
         )
-        self._queue(Notice(_subject(pod), False, "Scheduled", "Binding", note, time.time_ns()))
+        self._queue(Notice(subject_of(pod), False, "Scheduled", "Binding", note, time.time_ns()))
 
-    def notify(self, subject: Subject, reason: str, note: str, is_warning: bool) -> None:
-        self._queue(Notice(subject, is_warning, reason, "Configuring", note, time.time_ns()))
+    def notify(
+        self,
+        subject: Subject,
+        reason: str,
+        note: str,
+        action: str = "Configuring",
+        is_warning: bool = True,
+    ) -> None:
+        self._queue(Notice(subject, is_warning, reason, action, note, time.time_ns()))
 
     def give_way(self) -> None:
         self._slow_until = time.monotonic() + _GIVE_WAY_SECONDS
@@ -114,7 +123,7 @@ class Reporter:
             self._has_work.set()
 
     def _queue(self, notice: Notice) -> None:
-        lane = self._warnings if notice.is_warning else self._notices
+        lane = self._notices if notice.reason == "Scheduled" else self._news
         if len(lane) == lane.maxlen:
             self._dropped.inc()
         lane.append(notice)
@@ -143,7 +152,7 @@ class Reporter:
         # Conditions go first: autoscalers act on them, and they say what the events repeat.
         if self._conditions:
             return await self._write_condition(self._conditions.popitem(last=False)[1])
-        if lane := self._warnings or self._notices:
+        if lane := self._news or self._notices:
             return await self._write_event(lane.popleft())
         self._has_work.clear()
         return None
@@ -168,11 +177,12 @@ class Reporter:
         reply = await self._api.call("condition", "PATCH", path, patch, expect=409)
         if reply.ok:
             entry.condition = wanted
-            # People set alerts on `FailedScheduling`, and to wait for a new volume is routine.
-            failed = refusal.why is not Why.WAITING_FOR_VOLUMES
+            failed = refusal.why not in _ROUTINE
             reason = "FailedScheduling" if failed else wanted.reason
             self._queue(
-                Notice(_subject(pod), failed, reason, "Scheduling", wanted.message, time.time_ns())
+                Notice(
+                    subject_of(pod), failed, reason, "Scheduling", wanted.message, time.time_ns()
+                )
             )
         elif reply.status != 404:
             # After a conflict, the watch brings the newer version.
@@ -216,5 +226,5 @@ class Reporter:
             logger.warning("Cannot write a pod condition or an event: %s", reply.message)
 
 
-def _subject(pod: Pod) -> Subject:
+def subject_of(pod: Pod) -> Subject:
     return Subject("v1", "Pod", pod.name, pod.namespace, pod.uid)

@@ -6,6 +6,7 @@ from msgspec import Raw, field
 
 from scheduler.kube.disks import Sources
 from scheduler.kube.json_struct import Json
+from scheduler.kube.selectors import LabelSelector
 from scheduler.model.shape import Taint, Toleration
 
 Quantities = dict[str, str]
@@ -29,9 +30,14 @@ class Metadata(Json, frozen=True):
     resource_version: str = ""
     creation_timestamp: datetime | None = None
     deletion_timestamp: str | None = None
+    generation: int = 0
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
     owner_references: tuple[Owner, ...] = ()
+
+    @property
+    def created(self) -> int:
+        return int(self.creation_timestamp.timestamp()) if self.creation_timestamp else 0
 
     @property
     def key(self) -> str:
@@ -79,6 +85,7 @@ class PodSpec(Json, frozen=True):
     service_account_name: str = ""
     priority: int | None = None
     priority_class_name: str = ""
+    preemption_policy: str = ""
     node_selector: dict[str, str] = {}
     tolerations: tuple[Toleration, ...] = ()
     # These two stay text, which is the key to their cached reading.
@@ -130,6 +137,21 @@ class NodeJson(Object, frozen=True):
 
 class PriorityClassJson(Object, frozen=True):
     value: int = 0
+
+
+class BudgetSpec(Json, frozen=True):
+    selector: LabelSelector | None = None
+
+
+class BudgetStatus(Json, frozen=True):
+    observed_generation: int = 0
+    disruptions_allowed: int = 0
+    disrupted_pods: dict[str, str] = {}
+
+
+class BudgetJson(Object, frozen=True):
+    spec: BudgetSpec = BudgetSpec()
+    status: BudgetStatus = BudgetStatus()
 
 
 class ConfigMapJson(Object, frozen=True):

@@ -17,18 +17,21 @@ from scheduler.engine.engine import Configured
 from scheduler.engine.thread import EngineThread
 from scheduler.kube.adapter import Adapter
 from scheduler.kube.api import Api
-from scheduler.kube.binder import Binder
 from scheduler.kube.cluster import BUSY_KINDS, Cluster
 from scheduler.kube.config_source import ConfigSource
 from scheduler.kube.connection import ClusterError, Connection
+from scheduler.kube.gangs.group_watch import follow
+from scheduler.kube.gangs.stand_ins import StandInKeeper
 from scheduler.kube.inbox import Inbox
 from scheduler.kube.lease import Lease
 from scheduler.kube.operator import start_operator
 from scheduler.kube.reporter import Reporter
 from scheduler.kube.telemetry import Telemetry
+from scheduler.kube.term import Term
 from scheduler.kube.unbound import Unbound
-from scheduler.model.effects import Bind, Effect
+from scheduler.model.effects import Effect, Report
 from scheduler.model.events import LeadershipChanged
+from scheduler.model.gang import GangKey
 
 logger = logging.getLogger(__name__)
 
@@ -65,8 +68,11 @@ class Service:
         self._lease = Lease(api, options.namespace, identity, self._owners)
         self._may_write = self._lease.is_held if options.elect_leader else lambda: True
 
+        # The engine compares its time with those in objects, and needs it never to jump.
+        epoch = time.time() - time.monotonic()
         self.engine = EngineThread(
-            time.monotonic, lambda effects: loop.call_soon_threadsafe(self._carry_out, effects)
+            lambda: epoch + time.monotonic(),
+            lambda effects: loop.call_soon_threadsafe(self._carry_out, effects),
         )
         self._inbox = Inbox(self.engine)
         self._unbound = Unbound()
@@ -83,15 +89,20 @@ class Service:
         self.cluster = Cluster(
             options.scheduler_names,
             self._unbound,
+            StandInKeeper(
+                api, self._reporter, options.scheduler_names[0], self._may_write, self._start
+            ),
             self._reporter,
             self._config,
             telemetry,
             self._inbox.post,
+            self._admit_group,
         )
         self._adapter = Adapter(
             connection, telemetry, self.cluster.mirrors, BUSY_KINDS, options.namespace
         )
-        self._term: tuple[Binder, asyncio.Task[None]] | None = None
+        self._term: Term | None = None
+        self._settings = Settings()
         self._tasks: set[asyncio.Task[None]] = set()
         self._failure: asyncio.Future[None] = loop.create_future()
         telemetry.inbox_depth.set_function(lambda: self.engine.inbox_depth)
@@ -116,6 +127,8 @@ class Service:
         self._start(self._connection.keep_credentials_fresh())
         self._start(self._config.run(self.cluster.configmaps, self._configure))
         self._start(self._reporter.run())
+        for path, mirror in self.cluster.group_mirrors.items():
+            self._start(follow(self._api, path, mirror))
         stopping = asyncio.create_task(stop.wait())
         engine = asyncio.wrap_future(self.engine.ended)
         endings: list[asyncio.Future[Any]] = [stopping, operator, engine, self._failure]
@@ -177,42 +190,52 @@ class Service:
 
     def _lead(self, leading: bool) -> None:
         self._telemetry.leader.set(leading)
+        self.cluster.stand_ins.change_leadership()
         if self._term:
-            self._term[1].cancel()
+            self._term.end()
             self._term = None
         if leading:
             # A warm watch may not yet show the last binds of the replica before us.
             self._adapter.list_again("pods")
-            binder = Binder(
+            self._term = Term(
                 self._api,
-                self._unbound,
+                self.cluster,
                 self._reporter,
                 self._telemetry,
                 self._inbox.post,
                 self._may_write,
+                self._start,
             )
-            self._term = (binder, self._start(binder.run()))
+            self._term.configure(self._settings)
             self._config.review()
         self._inbox.post(LeadershipChanged(leading))
 
     def _configure(self, configured: Configured) -> None:
-        self._on_settings(configured.settings)
+        self._settings = settings = configured.settings
+        self._on_settings(settings)
+        self.cluster.stand_ins.image = settings.stand_in_image
+        if self._term:
+            self._term.configure(settings)
         self._inbox.post(configured)
         self.cluster.config_delivered()
 
+    def _admit_group(self, key: GangKey) -> None:
+        if self._term:
+            self._term.admit_group(key)
+
     def _carry_out(self, effects: list[Effect]) -> None:
         for effect in effects:
-            if not isinstance(effect, Bind):
+            if self._term:
+                self._term.carry_out(effect)
+            elif isinstance(effect, Report):
+                # It is written once this replica leads, since the engine reports a cause only once.
                 self._reporter.report(effect)
-            elif self._term:
-                self._reporter.withdraw(effect.pod.uid)
-                self._term[0].submit(effect)
 
     async def _drain(self, election: asyncio.Task[None] | None) -> None:
         if self._term is None:
             return
         try:
-            await asyncio.wait_for(self._term[0].drain(), _DRAIN_BINDS_SECONDS)
+            await asyncio.wait_for(self._term.binder.drain(), _DRAIN_BINDS_SECONDS)
         except TimeoutError:
             logger.warning("A bind may still land, so the Lease is left to expire")
             return

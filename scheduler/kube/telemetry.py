@@ -2,6 +2,8 @@
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
+from scheduler.model.eviction import Motive
+
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 _MINUTES = (60, 300, 900, 3600, 14400)
 
@@ -26,6 +28,12 @@ class Telemetry:
             "bind_duration_seconds", "Duration of successful bind requests.", _SECONDS
         )
         self.binds = counter("binds_total", "Bind requests by outcome.", "outcome")
+        self.evictions = counter("evictions_total", "Pods evicted, by cause.", "cause")
+        for motive in Motive:
+            self.evictions.labels(motive)
+        self.evictions_refused = counter(
+            "evictions_refused_total", "Evictions that the API server refused."
+        )
         self.api_errors = counter(
             "api_errors_total",
             "Failed API requests. Code 0 means that no reply came.",

@@ -7,10 +7,13 @@ from typing import TypeVar
 import msgspec
 
 from scheduler.kube import keys
+from scheduler.kube.conduct import welcomes_eviction
 from scheduler.kube.pod_size import node_room
-from scheduler.kube.schema import NodeJson, Object, PriorityClassJson
+from scheduler.kube.schema import BudgetJson, NodeJson, Object, PriorityClassJson
+from scheduler.kube.selectors import requirements_of
+from scheduler.model.eviction import DisruptionBudget
 from scheduler.model.objects import Namespace, Node, PriorityClass, Quota
-from scheduler.model.resources import CPU, MEMORY, canonical_name, parse_amount
+from scheduler.model.resources import CPU, MEMORY, parse_amount, parse_amounts
 
 T = TypeVar("T")
 
@@ -28,7 +31,18 @@ def translate_node(node: NodeJson) -> Node:
 
 
 def translate_priority_class(priority_class: PriorityClassJson) -> PriorityClass:
-    return PriorityClass(priority_class.metadata.name, priority_class.value)
+    meta = priority_class.metadata
+    welcomes = welcomes_eviction(meta.annotations) is not False
+    return PriorityClass(meta.name, priority_class.value, welcomes)
+
+
+def translate_budget(budget: BudgetJson) -> DisruptionBudget:
+    meta, status = budget.metadata, budget.status
+    # The Eviction API trusts no status that is older than the spec.
+    allowed = status.disruptions_allowed if status.observed_generation >= meta.generation else 0
+    selector = requirements_of(budget.spec.selector)
+    disrupted = frozenset(status.disrupted_pods)
+    return DisruptionBudget(meta.namespace, meta.name, selector, allowed, disrupted)
 
 
 def translate_namespace(namespace: Object) -> Namespace:
@@ -63,11 +77,7 @@ def _quota(annotations: Mapping[str, str]) -> Quota:
 
 
 def _amounts(text: str) -> dict[str, int]:
-    quantities = msgspec.json.decode(text, type=dict[str, str | int | float])
-    named = {canonical_name(name): str(value) for name, value in quantities.items()}
-    if len(named) < len(quantities):
-        raise ValueError("cpu and vcore are the same resource")
-    return {name: parse_amount(name, value) for name, value in named.items()}
+    return parse_amounts(msgspec.json.decode(text, type=dict[str, str | int | float]))
 
 
 def _count(text: str) -> int:

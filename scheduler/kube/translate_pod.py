@@ -1,12 +1,15 @@
 """From a pod's JSON to the engine's `Pod`."""
 
 from collections.abc import Container
+from datetime import datetime
 
 from scheduler.kube import keys
+from scheduler.kube.conduct import read_conduct
+from scheduler.kube.gangs.membership import read_membership, read_progress
 from scheduler.kube.identities import read_identity, read_record, service_account
 from scheduler.kube.pod_rules import PodRules, shared
 from scheduler.kube.pod_size import pod_request
-from scheduler.kube.schema import Metadata, PodJson, PodSpec
+from scheduler.kube.schema import Metadata, PodJson
 from scheduler.model.objects import Claim, Pod
 from scheduler.model.refusal import Refusal, Why
 from scheduler.model.shape import Shape
@@ -29,25 +32,30 @@ def translate_pod(pod: PodJson, scheduler_names: Container[str]) -> Pod | None:
     else:
         needs, preferences = rules.needs_and_preferences()
         shape = Shape(pod_request(pod), rules.constraints(), needs)
+    claim = _claim(pod, rules) if is_ours else None
     return Pod(
         meta.uid,
         meta.namespace,
         meta.name,
         shared(shape),
         node,
-        claim=_claim(meta, spec) if is_ours else None,
+        claim=claim,
         record=read_record(meta.annotations) if node and is_ours else None,
-        created=int(meta.creation_timestamp.timestamp()) if meta.creation_timestamp else 0,
+        created=meta.created,
         priority=spec.priority,
         priority_class=spec.priority_class_name,
         labels=meta.labels,
         terminating=meta.deletion_timestamp is not None,
         preferences=preferences,
         presence=rules.presence(),
+        grace_ends=_seconds(meta.deletion_timestamp),
+        progress=read_progress(meta.annotations) if node and claim and claim.gang else None,
     )
 
 
-def _claim(meta: Metadata, spec: PodSpec) -> Claim:
+def _claim(pod: PodJson, rules: PodRules) -> Claim:
+    meta, spec = pod.metadata, pod.spec
+    gang = read_membership(meta)
     app = _first_value(meta, keys.APP_ID, keys.OTHER_APP_ID_LABELS)
     queue = _first_value(meta, keys.QUEUE, keys.OTHER_QUEUE_LABELS)
     stamp, obstacle = None, None
@@ -66,13 +74,14 @@ def _claim(meta: Metadata, spec: PodSpec) -> Claim:
             obstacle = Refusal(Why.INVALID, f"Annotation {keys.USER_INFO} must be {form}: {error}.")
     return Claim(
         service_account=service_account(meta.namespace, spec.service_account_name),
-        default_app=_default_app(meta),
+        default_app=f"podgroup-{gang.group}" if gang and gang.group else _default_app(meta),
         app=app[:MAX_NAME_LENGTH],
         queue=queue[:MAX_NAME_LENGTH],
         stamp=stamp,
         owner_pod=next((owner.uid for owner in meta.owner_references if owner.kind == "Pod"), ""),
-        gang=_gang_field(meta),
+        gang=gang,
         obstacle=obstacle,
+        conduct=read_conduct(pod, rules, gang.role if gang else ""),
     )
 
 
@@ -94,11 +103,9 @@ def _default_app(meta: Metadata) -> str:
     return f"pod-{meta.name}"
 
 
-def _gang_field(meta: Metadata) -> str:
-    for key in keys.GANG_ANNOTATIONS:
-        if meta.annotations.get(key):
-            return f"annotation {key}"
-    for key in keys.GANG_LABELS:
-        if meta.labels.get(key):
-            return f"label {key}"
-    return ""
+def _seconds(timestamp: str | None) -> int:
+    """A grace period can be so long that its end is no date."""
+    try:
+        return int(datetime.fromisoformat(timestamp).timestamp()) if timestamp else 0
+    except (ValueError, OverflowError):
+        return 0

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from scheduler.model.eviction import DisruptionBudget
+from scheduler.model.gang import GangKey, Group
 from scheduler.model.objects import Namespace, Node, Pod, PriorityClass
 from scheduler.model.storage import StorageObject
 
@@ -51,6 +53,24 @@ class StorageChanged(Event, frozen=True):
     value: StorageObject | None
 
 
+class GroupChanged(Event, frozen=True):
+    key: GangKey
+    # None if it is gone.
+    group: Group | None
+
+
+class SucceededCounted(Event, frozen=True):
+    gang: GangKey
+    number: int
+
+
+class BudgetChanged(Event, frozen=True):
+    namespace: str
+    name: str
+    # None if it is gone.
+    budget: DisruptionBudget | None
+
+
 class ViewChanged(Event, frozen=True):
     """Whether every list is complete. Nothing is placed on a partial view."""
 
@@ -80,3 +100,10 @@ class BindDelayed(Event, frozen=True):
 class BindRefused(Event, frozen=True):
     uid: str
     message: str
+
+
+class EvictionsStopped(Event, frozen=True):
+    """UIDs of the victims that the API server refused, and of those left alone because of that."""
+
+    refused: tuple[str, ...]
+    spared: tuple[str, ...] = ()

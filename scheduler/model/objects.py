@@ -4,6 +4,8 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+from scheduler.model.eviction import Conduct
+from scheduler.model.gang import Membership, Progress
 from scheduler.model.refusal import Refusal
 from scheduler.model.resources import Resources
 from scheduler.model.shape import Preferences, Presence, Shape, Taint
@@ -32,9 +34,9 @@ class Claim(Struct, frozen=True, gc=False):
     queue: str = ""
     stamp: Identity | None = None
     owner_pod: str = ""
-    # The field that declares a gang, if any.
-    gang: str = ""
+    gang: Membership | None = None
     obstacle: Refusal | None = None
+    conduct: Conduct = Conduct()
 
 
 class Pod(Struct, frozen=True, gc=False):
@@ -53,6 +55,9 @@ class Pod(Struct, frozen=True, gc=False):
     terminating: bool = False
     preferences: Preferences | None = None
     presence: Presence | None = None
+    # When a terminating pod should be gone.
+    grace_ends: int = 0
+    progress: Progress | None = None
 
 
 class Node(Struct, frozen=True, gc=False):
@@ -84,3 +89,4 @@ class Namespace(Struct, frozen=True, gc=False):
 class PriorityClass(Struct, frozen=True, gc=False):
     name: str
     value: int
+    welcomes_eviction: bool = True

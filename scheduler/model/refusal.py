@@ -1,5 +1,6 @@
 """Why a pod waits. One value serves its condition, its event and the metrics."""
 
+import re
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from functools import lru_cache
@@ -13,7 +14,7 @@ from scheduler.model.resources import PODS, format_amount, roundest_between
 APPS = "maxapplications"
 
 # What follows this in a message is a reading of the moment, and no part of the cause.
-_READING = " The pod asks for "
+_READING = re.compile(" The (?:pod asks for|gang asks for|gang has) ")
 _NODES = " nodes are available: "
 
 
@@ -33,6 +34,8 @@ class Why(StrEnum):
     UNSUPPORTED = "Unsupported"
     INVALID = "InvalidAnnotation"
     WAITING_FOR_VOLUMES = "WaitingForVolumes"
+    WAITING_FOR_GANG = "WaitingForGang"
+    WAITING_FOR_VICTIMS = "WaitingForVictims"
     BIND_REFUSED = "BindRefused"
     BIND_DELAYED = "BindDelayed"
 
@@ -53,10 +56,18 @@ class Shortage(Struct, frozen=True, gc=False):
     resource: str
     asked: int
 
+    @property
+    def is_for_ever(self) -> bool:
+        """Whether the ask exceeds the limit all by itself."""
+        account = self.account
+        return self.asked > (
+            account.max_apps if self.resource == APPS else account.max[self.resource]
+        )
+
     def persists(self) -> bool:
         account = self.account
         if self.resource == APPS:
-            return 0 < account.max_apps <= len(account.apps)
+            return 0 < account.max_apps < len(account.apps) + self.asked
         limit = account.max.get(self.resource)
         return limit is not None and account.used.get(self.resource, 0) + self.asked > limit
 
@@ -68,23 +79,24 @@ class Shortage(Struct, frozen=True, gc=False):
         left = account.max[name] - account.used.get(name, 0)
         return Shortage(account, name, roundest_between(left, self.asked))
 
-    def refusal(self) -> Refusal:
+    def refusal(self, asker: str = "pod") -> Refusal:
         account = self.account
         if self.resource == APPS:
             return Refusal(Why.MAX_APPLICATIONS, f"{account} is at its {self._limit()}.")
         why = {Holder.USER: Why.USER_LIMIT, Holder.GROUP: Why.GROUP_LIMIT}.get(account.holder)
-        if self.asked > account.max[self.resource]:
-            cause = f"{account} can never hold this pod within its {self._limit()}."
+        if self.is_for_ever:
+            cause = f"{account} can never hold this {asker} within its {self._limit()}."
         else:
             cause = f"{account} has too little left of its {self._limit()}."
-        return Refusal(why or Why.QUEUE_MAX, cause + self._reading())
+        return Refusal(why or Why.QUEUE_MAX, cause + self._reading(asker))
 
-    def spoken_for(self) -> Refusal:
+    def spoken_for(self, asker: str = "pod") -> Refusal:
         """For a pod that lacks a node, and would lack quota once those ahead of it had one."""
         return Refusal(
             Why.QUOTA_SPOKEN_FOR,
-            f"No node fits, and none is requested for this pod. {self.account} has a "
-            f"{self._limit()}, and pods that wait ahead take the rest of it.{self._reading()}",
+            f"No node fits, and none is requested for this {asker}. {self.account} has a "
+            f"{self._limit()}, and pods that wait ahead take the rest of it."
+            f"{self._reading(asker)}",
         )
 
     def _limit(self) -> str:
@@ -94,12 +106,12 @@ class Shortage(Struct, frozen=True, gc=False):
         amount = format_amount(self.resource, self.account.max[self.resource])
         return f"{word} of {amount} {self.resource}"
 
-    def _reading(self) -> str:
+    def _reading(self, asker: str) -> str:
         name = self.resource
         if name == APPS:
             return ""
         left = format_amount(name, max(0, self.account.max[name] - self.account.used.get(name, 0)))
-        return f"{_READING}{format_amount(name, self.asked)} {name}, with {left} left."
+        return f" The {asker} asks for {format_amount(name, self.asked)} {name}, with {left} left."
 
 
 def lack_of(resource: str) -> str:
@@ -120,7 +132,7 @@ def no_node(
         if name != PODS
     ]
     if readings:
-        message += f"{_READING}{', and for '.join(readings)}."
+        message += f" The pod asks for {', and for '.join(readings)}."
     return Refusal(Why.NO_NODE, message)
 
 
@@ -129,9 +141,25 @@ def no_node_for(total: int, obstacle: str) -> Refusal:
     return Refusal(Why.NO_NODE, f"0/{total}{_NODES}{obstacle}.")
 
 
+def too_few_places(request: Iterable[tuple[str, int]], count: int, places: int) -> Refusal:
+    size = " and ".join(f"{format_amount(name, n)} {name}" for name, n in request if name != PODS)
+    pods = f"{count} pods of {size}" if size else f"{count} pods"
+    text = f"The nodes have too little room. The gang asks for {pods}, with room for {places}."
+    return Refusal(Why.NO_NODE, text)
+
+
+def no_domain(key: str) -> Refusal:
+    return Refusal(Why.NO_NODE, f"No single domain of the node label {key} has room for them.")
+
+
+def within_gang(name: str, members: int, lack: Refusal) -> Refusal:
+    text = f"Gang {name} starts only when all its {members} members fit. {lack.message}"
+    return Refusal(lack.why, text)
+
+
 @lru_cache(maxsize=1024)
 def _same_cause(old: str, new: str) -> bool:
-    old, new = old.partition(_READING)[0], new.partition(_READING)[0]
+    old, new = _READING.split(old)[0], _READING.split(new)[0]
     if not (_NODES in old and _NODES in new):
         return old == new
     old_causes, new_causes = _node_causes(old), _node_causes(new)

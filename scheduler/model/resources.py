@@ -52,6 +52,13 @@ def parse_amount(resource: str, text: str) -> int:
     return amount
 
 
+def parse_amounts(quantities: Mapping[str, str | int | float]) -> dict[str, int]:
+    named = {canonical_name(name): str(value) for name, value in quantities.items()}
+    if len(named) < len(quantities):
+        raise ValueError("cpu and vcore are the same resource")
+    return {name: parse_amount(name, value) for name, value in named.items()}
+
+
 def roundest_between(left: int, asked: int) -> int:
     """The roundest binary number above `left` and at most `asked`.
 
@@ -67,11 +74,16 @@ def canonical_name(resource: str) -> str:
     return CPU if resource == "vcore" else resource
 
 
+def is_counted(resource: str) -> bool:
+    """Whether it comes in whole devices, as GPUs do."""
+    return resource != CPU and not resource.startswith((MEMORY, "ephemeral-storage", "hugepages-"))
+
+
 def format_amount(resource: str, amount: int) -> str:
     """An amount as people write it: `2.5` cpu, `512Mi` or `9G` of memory."""
     if resource == CPU:
         return f"{amount // 1000}.{amount % 1000:03}".rstrip("0").rstrip(".")
-    if amount == 0 or not resource.startswith((MEMORY, "ephemeral-storage", "hugepages-")):
+    if amount == 0 or is_counted(resource):
         return str(amount)
     exact = [f"{amount // n}{unit}" for unit, n in (_BINARY | _DECIMAL).items() if amount % n == 0]
     shortest = min([str(amount), *exact], key=len)

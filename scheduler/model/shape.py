@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from scheduler.model.labels import NodeTerm, PodSelector
+from scheduler.model.resources import Resources
 
 # Positive amounts only, sorted by name. Pairs are hashable and faster to walk than a mapping.
 Request = tuple[tuple[str, int], ...]
@@ -10,6 +11,10 @@ Request = tuple[tuple[str, int], ...]
 Token = tuple[str | int, ...]
 # A CSI driver, and its handle for one volume.
 Disk = tuple[str, str]
+
+
+def as_request(amounts: Resources) -> Request:
+    return tuple(sorted((name, amount) for name, amount in amounts.items() if amount > 0))
 
 
 class Taint(Struct, frozen=True, gc=False):
@@ -39,6 +44,9 @@ class Constraints(Struct, frozen=True, gc=False, cache_hash=True):
     # None admits every node; no terms admit none.
     node_terms: tuple[NodeTerm, ...] | None = None
     tolerations: tuple[Toleration, ...] = ()
+
+
+ANYWHERE = Constraints(tolerations=(Toleration(operator="Exists"),))
 
 
 class Stance(Struct, frozen=True, gc=False, cache_hash=True):
@@ -94,6 +102,32 @@ class Shape(Struct, frozen=True, gc=False, cache_hash=True):
     request: Request
     constraints: Constraints = Constraints()
     needs: Needs | None = None
+
+
+class GangShape(Shape, frozen=True):
+    """Of a whole gang, or of a member whose verdict depends on its gang."""
+
+    # The gang's serial number and the member's role.
+    lane: tuple[int, str | None] = (0, None)
+    # The member's shape before its gang narrowed it.
+    own: Shape = Shape(())
+
+
+class Crowd(Shape, frozen=True):
+    """Pods for which there is no room together. Room for one of them may end that."""
+
+    parts: frozenset[Shape] = frozenset()
+    # How many of its one part it counts if it is shared, else its gang's serial number.
+    number: int = 0
+    is_shared: bool = False
+
+    @classmethod
+    def of(cls, parts: frozenset[Shape], number: int, is_shared: bool) -> "Crowd":
+        requests = [dict(part.request) for part in parts]
+        least = ((name, min(each.get(name, 0) for each in requests)) for name in requests[0])
+        request = tuple(item for item in least if item[1])
+        # With needs, it is never taken for a shape that a single pod could be tried with.
+        return cls(request, ANYWHERE, Needs(""), parts, number, is_shared)
 
 
 class Preferences(Struct, frozen=True, gc=False, cache_hash=True):

@@ -33,5 +33,8 @@ class Subscriptions(Generic[T]):
         if waiters := self._waiting_on.pop(subject, None):
             self.woken.update(waiters)
 
+    def waiting_on(self, subject: Hashable) -> list[T]:
+        return list(self._waiting_on.get(subject, ()))
+
     def wake_all(self) -> None:
         self.woken.update(dict.fromkeys(self.subjects_of))

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from itertools import chain
 
+import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from scheduler.model.gang import Template
 from scheduler.model.labels import PodSelector
 from scheduler.model.objects import Node, Pod
 from scheduler.model.refusal import Refusal, no_node_for
-from scheduler.model.shape import Needs, Shape, Stance
+from scheduler.model.shape import Crowd, Needs, Shape, Spread, Stance
 from scheduler.model.storage import VolumePlan
 from scheduler.nodes.columns import Mask
 from scheduler.nodes.failure import Change, Failure
@@ -84,19 +86,28 @@ class Fit:
             shape = replace(shape, needs=replace(needs, barred_by=frozenset(bars)))
         return shape, stances
 
-    def choose(self, pod: Pod, shape: Shape, stances: Stances) -> Choice | None:
+    def choose(
+        self,
+        pod: Pod,
+        shape: Shape,
+        stances: Stances,
+        among: Mask | None = None,
+        packed: bool = False,
+    ) -> Choice | None:
+        """With `packed`, the tightest fit goes before preferences and the node order."""
         table = self.table
-        if not (shape.needs or pod.preferences or stances):
+        if among is None and not (shape.needs or pod.preferences or stances or packed):
             host = table.find(shape)
             if host is None or not (host.node and host.node.soft_taints):
                 return Choice(host) if host else None
         volumes = self._volumes(shape)
-        mask = table.with_room(shape, table.filters().eligible(shape.constraints))
+        mask = table.filters().eligible(shape.constraints)
+        mask = table.with_room(shape, mask if among is None else mask & among)
         for failure in self._failures(shape, volumes):
             if failure.barred is None:
                 return None
             mask = mask & ~failure.barred
-        host = self._best(mask, pod, stances)
+        host = table.tightest(shape, mask) if packed else self._best(mask, pod, stances)
         if host is None or volumes is None:
             return Choice(host) if host else None
         plans = volumes.plan(host.row)
@@ -105,8 +116,46 @@ class Fit:
             plans = volumes.plan(host.row) if host else None
         return Choice(host, plans) if host and plans is not None else None
 
+    def check(self, pod: Pod, host: Host, needs_room: bool = True) -> Choice | None:
+        """The verdict on one node."""
+        shape, _ = self.with_stances(pod, pod.shape)
+        if not self.table.suits(host, shape if needs_room else Shape((), shape.constraints)):
+            return None
+        volumes = self._volumes(shape)
+        for failure in self._failures(shape, volumes):
+            if failure.barred is None or failure.barred[host.row]:
+                return None
+        plans = volumes.plan(host.row) if volumes else ()
+        return None if plans is None else Choice(host, plans)
+
+    def curable(self, shape: Shape) -> Mask:
+        """At least the nodes that would do if some pods left."""
+        mask = self.table.filters().eligible(shape.constraints)
+        for failure in self._failures(shape, self._volumes(shape)):
+            if failure.barred is None:
+                return mask & False
+            if not any(type(each) is tuple and each[0] is Change.FEWER for each in failure.wake_on):
+                mask = mask & ~failure.barred
+        return mask
+
+    def concerns(self, shape: Shape, other: Pod) -> bool:
+        """Whether the other pod could bar the shape from a node, room aside."""
+        needs, presence = shape.needs, other.presence
+        if needs is None:
+            return False
+        if presence and (
+            not needs.barred_by.isdisjoint(presence.stances)
+            or not set(presence.tokens).isdisjoint((*needs.ports, *needs.exclusive_disks))
+            or ((needs.mounts or needs.disks) and (presence.claims or presence.disks))
+        ):
+            return True
+        rules: tuple[Stance | Spread, ...] = (*needs.anti_affinity, *needs.spreads)
+        return any(self.neighbours.selects(rule.selector, other) for rule in rules)
+
     def prospects(self, shape: Shape) -> tuple[Mask, list[Hashable]]:
         """The nodes that need only room, and the changes that could add to them."""
+        if isinstance(shape, Crowd):
+            return self._prospects_together(shape)
         mask = self.table.filters().eligible(shape.constraints)
         eligible = mask
         wake_on: list[Hashable] = [Change.NODES]
@@ -123,6 +172,15 @@ class Fit:
             return no_node_for(len(self.table), "pod affinity terms conflict")
         ports = list(self._rules.ports(shape.needs)) if shape.needs else []
         return self.table.explain(shape, ports, list(self._exact_failures(shape)))
+
+    def _prospects_together(self, crowd: Crowd) -> tuple[Mask, list[Hashable]]:
+        """Its pods bar each other, so a rule that bars none of them now may still be the cause."""
+        masks = [self.table.filters().eligible(part.constraints) for part in crowd.parts]
+        wake_on: list[Hashable] = [Change.NODES]
+        for part in crowd.parts:
+            for failure in self._failures(part, self._volumes(part)):
+                wake_on += failure.wake_on
+        return np.logical_or.reduce(masks), wake_on
 
     def _volumes(self, shape: Shape) -> VolumeCheck | None:
         needs = shape.needs
@@ -160,7 +218,7 @@ class Fit:
         self._announce(Change.NODES)
 
 
-def selectors_of(pod: Pod) -> Iterator[PodSelector]:
+def selectors_of(pod: Pod | Template) -> Iterator[PodSelector]:
     """Those whose pods must be counted before this one can be placed."""
     if needs := pod.shape.needs:
         if needs.affinity:

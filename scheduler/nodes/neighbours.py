@@ -1,7 +1,7 @@
 """Where the pods are that other pods care about. Binds in flight count like running pods."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Protocol, TypeVar
 
 from scheduler.model.labels import Labels, PodSelector, matches
@@ -46,6 +46,13 @@ class Neighbours:
         self.stances: dict[PodSelector, dict[Stance, Tally]] = {}
         self._stance_index = SelectorIndex()
         self.tokens: dict[Token, Tally] = {}
+
+    def exchange(self, old: Iterable[PodSelector], new: Iterable[PodSelector]) -> None:
+        """Keep the new selectors counted in place of the old."""
+        for selector in new:
+            self.retain(selector)
+        for selector in old:
+            self.release(selector)
 
     def retain(self, selector: PodSelector) -> None:
         self._users[selector] += 1

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator
 from enum import Enum, auto
 
 from scheduler.model.objects import Node
-from scheduler.model.shape import Shape
+from scheduler.model.shape import Crowd, Shape
 from scheduler.nodes.failure import Change
 
 
@@ -29,8 +29,8 @@ def changes_between(old: Node | None, new: Node | None) -> Iterator[Hashable]:
 
 def changes_that_help(shape: Shape) -> Iterator[Hashable]:
     constraints, needs = shape.constraints, shape.needs
-    if needs and needs.mounts:
-        # Any volume of a claim's class may select nodes by any label.
+    if isinstance(shape, Crowd) or (needs and needs.mounts):
+        # Any volume of a claim's class may select nodes by any label, and so may any member.
         yield Change.NODES
         return
     yield from (_NodeChange.CAME, _NodeChange.TAINTS)

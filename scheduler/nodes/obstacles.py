@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 from scheduler.model.resources import roundest_between
-from scheduler.model.shape import Constraints, Shape, Toleration
+from scheduler.model.shape import ANYWHERE, Constraints, Shape
 from scheduler.nodes.table import NodeTable
 
-_ANY_TAINT = (Toleration(operator="Exists"),)
-_ANYWHERE = Constraints(tolerations=_ANY_TAINT)
+_ANY_TAINT = ANYWHERE.tolerations
 
 
 def simplest_misfit(nodes: NodeTable, shape: Shape) -> Shape:
@@ -17,7 +16,7 @@ def simplest_misfit(nodes: NodeTable, shape: Shape) -> Shape:
     """
     for constraints in _loosest_first(shape.constraints):
         eligible = nodes.filters().eligible(constraints)
-        if not eligible.any() and constraints is not _ANYWHERE:
+        if not eligible.any() and constraints is not ANYWHERE:
             return Shape((), constraints)
         for name, amount in shape.request:
             if amount > (free := nodes.most_free_among(eligible, name)):
@@ -31,7 +30,7 @@ def simplest_misfit(nodes: NodeTable, shape: Shape) -> Shape:
 
 
 def _loosest_first(constraints: Constraints) -> Iterator[Constraints]:
-    yield _ANYWHERE
+    yield ANYWHERE
     for label in constraints.node_selector:
         yield Constraints((label,), None, _ANY_TAINT)
     if constraints.node_terms is not None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scheduler.model.account import Account, Holder
 from scheduler.model.objects import Node
 from scheduler.model.refusal import Refusal, lack_of, no_node, no_node_for
-from scheduler.model.resources import CPU, MAX_AMOUNT, MEMORY, PODS
+from scheduler.model.resources import CPU, MAX_AMOUNT, MEMORY, PODS, Resources
 from scheduler.model.shape import Shape
 from scheduler.nodes.columns import Column, Columns, Mask
 from scheduler.nodes.failure import Failure
@@ -28,11 +28,13 @@ _MAX_CAUSES = 8
 class Host(Account):
     """A node's account. It outlives the Node object for as long as pods name it."""
 
-    __slots__ = ("node", "row", "weights")
+    __slots__ = ("node", "occupants", "row", "weights")
 
     def __init__(self, name: str) -> None:
         super().__init__(Holder.NODE, name)
         self.node: Node | None = None
+        # The UIDs that are charged to it.
+        self.occupants: dict[str, None] = {}
         self.row = -1
         # Usage is the sum of used * weight, so each weight is already divided by capacity.
         self.weights: list[tuple[str, float]] = []
@@ -49,6 +51,7 @@ class NodeTable:
         self._order: Column = np.full(len(self._free.items), _LAST, dtype=np.int64)
         # Rebuilt on demand, so that a burst of node changes is paid for once.
         self._filters: Filters | None = None
+        self._capacities: dict[str, Column] = {}
 
     def __len__(self) -> int:
         return len(self._free.rows)
@@ -87,6 +90,7 @@ class NodeTable:
         self._free.clear(host.row)
         for name in host.max:
             self._free.column(name)
+        self._capacities.clear()
         self._weigh(host)
         self.refresh(host)
         return host
@@ -143,6 +147,43 @@ class NodeTable:
                 return host
         return self.first_of(self.with_room(shape, eligible).nonzero()[0])
 
+    def suits(self, host: Host, shape: Shape) -> bool:
+        """Whether this one node's spec suits the shape, and it has room for it."""
+        if host.node is None or not self.filters().eligible(shape.constraints)[host.row]:
+            return False
+        used, capacity = host.used, host.max
+        return all(used.get(name, 0) + n <= capacity.get(name, 0) for name, n in shape.request)
+
+    def copies(self, shape: Shape, at_most: int, if_empty: bool = False) -> Column:
+        """For how many pods of this shape each node has room."""
+        copies = self.filters().eligible(shape.constraints) * at_most
+        for name, amount in shape.request:
+            room = self._capacity_of(name) if if_empty else self._free_of(name)
+            copies = np.minimum(copies, room // min(amount, MAX_AMOUNT))
+        return copies
+
+    def tightest(self, shape: Shape, among: Mask) -> Host | None:
+        """Of nodes that have room, the one that would have the least of it left."""
+        rows = among.nonzero()[0]
+        left = sum(self._free_of(name).take(rows) / n for name, n in shape.request if name != PODS)
+        return self.first_of(rows[left == np.min(left)] if np.size(left) > 1 else rows)
+
+    def nearest_to_fitting(
+        self, shape: Shape, among: Mask, leaving: Mapping[Account, Resources]
+    ) -> list[Host]:
+        """The nodes that could hold the shape, those that would lack the least first."""
+        rows = (among & (self.copies(shape, 1, if_empty=True) > 0)).nonzero()[0]
+        emptying = [each for each in leaving if isinstance(each, Host) and each.node]
+        lack = np.zeros(self.size)
+        for name, amount in shape.request:
+            free = self._free_of(name).copy()
+            for host in emptying:
+                used = host.used.get(name, 0) - leaving[host].get(name, 0)
+                free[host.row] = max(0, host.max.get(name, 0) - used)
+            lack = np.maximum(lack, 1 - free / amount)
+        order = np.lexsort((self._order.take(rows) & _RANK_MASK, lack.take(rows)))
+        return list(filter(None, map(self._free.items.__getitem__, rows[order].tolist())))
+
     def first_of(self, rows: NDArray[np.intp]) -> Host | None:
         return self._free.items[rows[self._order.take(rows).argmin()]] if len(rows) else None
 
@@ -192,6 +233,14 @@ class NodeTable:
 
     def most_free_among(self, nodes: Mask, resource: str) -> int:
         return int((self._free_of(resource) * nodes).max())
+
+    def _capacity_of(self, name: str) -> Column:
+        if name not in self._free.amounts:
+            return self._free_of(name)
+        if name not in self._capacities:
+            amounts = [host.max.get(name, 0) if host else 0 for host in self._free.items]
+            self._capacities[name] = np.array(amounts, dtype=np.int64)
+        return self._capacities[name]
 
     def _free_of(self, name: str) -> Column:
         # Names come from pods, and must not add columns.

@@ -16,8 +16,10 @@ from __future__ import annotations
 
 from enum import StrEnum
 from itertools import count
+from typing import TYPE_CHECKING
 
 from scheduler.model.account import Account, Holder
+from scheduler.model.gang import Membership
 from scheduler.model.heap import Heap
 from scheduler.model.labels import PodSelector
 from scheduler.model.objects import Claim, Identity, Pod, Record
@@ -28,6 +30,10 @@ from scheduler.queues.priorities import Priorities
 from scheduler.queues.queue import Queue
 from scheduler.queues.trackers import Route
 
+if TYPE_CHECKING:
+    from scheduler.queues.gang import Gang
+
+_NO_MEMBERSHIP = Membership()
 # Breaks every tie by order of arrival.
 _serials = count()
 
@@ -41,6 +47,7 @@ class AppState(StrEnum):
 class App(Level):
     __slots__ = (
         "account",
+        "first_uid",
         "id",
         "members",
         "namespace",
@@ -61,6 +68,7 @@ class App(Level):
         self.queue = queue
         # The user and the queue that its first pod named.
         self.opened_as = opened_as
+        self.first_uid = first.uid
         self.submitted = first.created
         self.serial = next(_serials)
         self.account = Account(Holder.APP, app_id)
@@ -108,6 +116,7 @@ class Ask:
     __slots__ = (
         "claim",
         "cohort",
+        "gang",
         "member",
         "pod",
         "priority",
@@ -115,6 +124,7 @@ class Ask:
         "selectors",
         "serial",
         "shown",
+        "since",
     )
 
     def __init__(self, pod: Pod, claim: Claim) -> None:
@@ -125,10 +135,17 @@ class Ask:
         # None while it belongs to no app.
         self.member: Member | None = None
         self.cohort: Cohort | None = None
+        self.gang: Gang | None = None
+        # From when its preemption delay runs.
+        self.since = 0.0
         self.shown: Refusal | None = None
         self.refused_binds = 0
         # Those that it keeps counted. They outlast its wait, for the next pod of its kind.
         self.selectors: tuple[PodSelector, ...] = ()
+
+    @property
+    def membership(self) -> Membership:
+        return self.claim.gang or _NO_MEMBERSHIP
 
 
 class Cohort(Contender):

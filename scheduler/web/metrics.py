@@ -7,6 +7,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from scheduler.engine.views import Overview, QueueView
 from scheduler.model.resources import CPU, MEMORY, PODS, Resources
 from scheduler.queues.app import AppState
+from scheduler.queues.gang import Phase
 
 _UNITS = "cpu is in cores, memory in bytes."
 _QUEUE_AMOUNTS: dict[str, tuple[str, Callable[[QueueView], Resources]]] = {
@@ -35,6 +36,13 @@ class EngineMetrics:
         yield GaugeMetricFamily("fairlead_nodes", "Nodes in the cluster.", overview.nodes)
         yield GaugeMetricFamily(
             "fairlead_binds_in_flight", "Binds without an outcome yet.", overview.binds_in_flight
+        )
+        gangs = _gauge("gangs", "Gangs that have pods, by state.", "state")
+        for phase in Phase:
+            gangs.add_metric([phase.name.lower()], overview.gangs.get(phase, 0))
+        yield gangs
+        yield GaugeMetricFamily(
+            "fairlead_holds", "Members to come for which a gang holds room.", overview.holds
         )
         yield CounterMetricFamily(
             "fairlead_apps_completed", "Apps that have run and ended.", overview.apps_completed

@@ -2,7 +2,7 @@
 
 from tests.cluster.constraints import CASES, NEIGHBOUR
 from tests.cluster.waiting import eventually
-from tests.cluster.world import NODES, queue, queue_file
+from tests.cluster.world import NODES
 
 GPU = "nvidia.com/gpu"
 
@@ -168,19 +168,6 @@ def test_every_kind_of_constraint_is_read_as_the_api_server_writes_it(world):
     states = {name: state for name, (_, state) in CASES.items()}
     eventually(world.states, states | {"neighbour": "bound"})
     assert "spec.resourceClaims" in world.waits("resource-claims", "Unsupported")
-
-
-def test_a_gang_waits_unless_gangs_are_switched_off(world):
-    world.node()
-    world.pod(
-        "p", queue="root.q", annotations={"yunikorn.apache.org/task-groups": '[{"name": "g"}]'}
-    )
-    world.start()
-    assert "task-groups" in world.waits("p", "Unsupported")
-
-    queues = queue_file(queue("q"))
-    world.configure(queues, keys={"service.disableGangScheduling": "true"})
-    world.binds("p")
 
 
 def test_a_malformed_identity_holds_its_pod_until_it_is_mended(world):

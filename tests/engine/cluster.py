@@ -35,7 +35,7 @@ def versioned(body):
     return k8s.merged(body, {"metadata": {"resourceVersion": str(next(_versions))}})
 
 
-def _decode(body, schema):
+def decode(body, schema):
     return msgspec.json.decode(msgspec.json.encode(body), type=schema)
 
 
@@ -45,11 +45,11 @@ def _event(body, is_gone):
         pod = None if is_gone else translate(body)
         return pod or ev.PodGone(name)
     if kind == "nodes":
-        return ev.NodeGone(name) if is_gone else translate_node(_decode(body, NodeJson))
+        return ev.NodeGone(name) if is_gone else translate_node(decode(body, NodeJson))
     if kind == "namespaces":
-        return ev.NamespaceGone(name) if is_gone else translate_namespace(_decode(body, Object))
+        return ev.NamespaceGone(name) if is_gone else translate_namespace(decode(body, Object))
     storage = _STORAGE[kind]
-    value = storage.translate(_decode(body, storage.schema))
+    value = storage.translate(decode(body, storage.schema))
     return ev.StorageChanged(storage.value_type, value.name, None if is_gone else value)
 
 
@@ -69,13 +69,16 @@ class Cluster(Sim):
         if isinstance(thing, Edit):
             old = self.objects[thing.kind].pop(thing.name)
             if thing.patch is None:
-                return _event(old, is_gone=True)
+                return self.translate(old, is_gone=True)
             thing = versioned(k8s.merged(old, thing.patch))
         if not isinstance(thing, dict):
             return thing
         body = thing if "resourceVersion" in thing["metadata"] else versioned(thing)
         self.objects[body["kind"]][body["metadata"]["name"]] = body
-        return _event(body, is_gone=False)
+        return self.translate(body, is_gone=False)
+
+    def translate(self, body, is_gone):
+        return _event(body, is_gone)
 
     def accept(self, bind):
         uid = bind.pod.uid

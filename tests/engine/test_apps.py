@@ -119,10 +119,3 @@ def test_a_pod_with_an_obstacle_waits_until_that_is_removed():
     assert sim.refusal("p") == obstacle
     sim.send(pod("p"))
     assert sim.bound() == {"p"}
-
-
-def test_a_gang_waits_unless_gangs_are_switched_off():
-    sim = Sim(found=[pod("p", claim={"gang": "task-groups"})])
-    assert "gangs (task-groups)" in sim.refusal("p").message
-    sim.send(configured(tree(), disable_gang_scheduling="true"))
-    assert sim.bound() == {"p"}

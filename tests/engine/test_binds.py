@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from scheduler.engine.audit import audit
-from scheduler.engine.engine import MAX_BINDS_DELAYED, MAX_BINDS_IN_FLIGHT
+from scheduler.engine.placer import MAX_BINDS_DELAYED, MAX_BINDS_IN_FLIGHT
 from scheduler.engine.thread import EngineThread
 from scheduler.engine.views import overview
 from scheduler.model import events as ev

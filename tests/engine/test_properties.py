@@ -153,10 +153,10 @@ def test_any_history_ends_in_true_reasons_and_leaves_nothing_behind(seed):
         sim.churn(40, label)
         sim.calm_down()
         check_waiting_pods(sim)
-        held = set(sim.engine.holds.subjects_of)
-        sim.engine.holds.wake_all()
+        held = set(sim.engine.deferred.subjects_of)
+        sim.engine.deferred.wake_all()
         sim.send()
-        assert set(sim.engine.holds.subjects_of) == held, "a held pod could have had a queue"
+        assert set(sim.engine.deferred.subjects_of) == held, "a held pod could have had a queue"
     assert sim.binds
 
     sim.send(*map(ev.PodGone, sim.pods), *map(ev.NodeGone, make.NODES), tree(""))
@@ -165,10 +165,10 @@ def test_any_history_ends_in_true_reasons_and_leaves_nothing_behind(seed):
     assert list(engine.tree.queues) == ["root"]
     assert sim.is_idle
     assert not any(
-        [engine.pods.asks, engine.ledger.grants, engine.nodes.hosts, engine.holds.subjects_of]
+        [engine.pods.asks, engine.ledger.grants, engine.nodes.hosts, engine.deferred.subjects_of]
     )
     assert not any([engine.apps.by_id, engine.apps.trackers.routes, engine.blockers.by_causes])
-    assert not any([engine.in_flight, engine.delayed, +engine.reports.counts])
+    assert not any([engine.placer.in_flight, engine.placer.delayed, +engine.reports.counts])
     assert not any([root.ready, root.offered, root.needy_children, root.account.used])
 
 

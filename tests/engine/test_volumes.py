@@ -61,7 +61,7 @@ def sim():
 def test_a_slow_volume_delays_only_its_own_pod(sim):
     sim.send(pod("q0", cpu=2), pod("q1", cpu=2))
     sim.wait(120)
-    assert (sim.bound(), sim.cores("a1"), sim.engine.in_flight) == ({"q0"}, 4, set())
+    assert (sim.bound(), sim.cores("a1"), sim.engine.placer.in_flight) == ({"q0"}, 4, set())
     assert sim.why("p") is Why.WAITING_FOR_VOLUMES
     assert sim.refusal("p").message == (
         "Node a1 holds room for this pod until its claims are bound: data."

@@ -3,7 +3,7 @@
 {{- $name := include "fairlead.name" . -}}
 {{- $account := printf "system:serviceaccount:%s:%s" .Release.Namespace $name -}}
 {{- $identityKey := "'yunikorn.apache.org/user.info'" -}}
-{{- $recordedKeys := "'fairlead/queue', 'fairlead/app', 'fairlead/user'" -}}
+{{- $recordedKeys := "'fairlead/queue', 'fairlead/app', 'fairlead/user', 'fairlead/gang'" -}}
 
 {{- /* What the object gives to a pod, [after, before]. Match conditions cannot use variables. */ -}}
 {{- $annotations := `[dyn(object), dyn(oldObject)].map(o, o == null ? {} :
@@ -144,8 +144,8 @@ spec:
           !(key in variables.after || variables.isBoundPod))
       reason: Forbidden
       message: >-
-        only Fairlead writes the annotations fairlead/queue, fairlead/app and fairlead/user.
-        To choose a queue, set the label yunikorn.apache.org/queue
+        only Fairlead writes the annotations fairlead/queue, fairlead/app, fairlead/user and
+        fairlead/gang. To choose a queue, set the label yunikorn.apache.org/queue
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -21,11 +21,27 @@ rules:
     resources: [persistentvolumeclaims, persistentvolumes]
     verbs: [get, list, watch, patch]
   - apiGroups: [""]
-    resources: [pods/binding]
+    resources: [pods/binding, pods/eviction]
     verbs: [create]
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]
+  {{- if .Values.admissionPolicy.enabled }}
+  # For stand-in pods. The policy confines this to them, so without the policy it is not granted.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create, delete]
+  {{- end }}
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch]
+  # The patch writes the phase, if service.claimVolcanoGroups is on.
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [podgroups]
+    verbs: [list, watch, patch]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]

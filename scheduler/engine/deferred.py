@@ -8,10 +8,10 @@ from scheduler.model.refusal import Refusal
 from scheduler.model.subscriptions import Subscriptions
 from scheduler.queues.app import Ask
 
-Holds = Subscriptions[Ask]
+Deferred = Subscriptions[Ask]
 
 
-class Hold(Struct, frozen=True):
+class Deferral(Struct, frozen=True):
     refusal: Refusal
-    # Namespace names, (namespace, app id) pairs and queue paths. A new config wakes every hold.
+    # Namespace names, (namespace, app id) pairs and queue paths. A new config wakes them all.
     wake_on: tuple[Hashable, ...] = ()

@@ -1,0 +1,206 @@
+"""Gives the next in line its turn, and sends the binds that follow."""
+
+from scheduler.engine.blockers import Blockers
+from scheduler.engine.gangs.planner import Planner
+from scheduler.engine.gangs.roster import Gangs
+from scheduler.engine.pods import Pods
+from scheduler.engine.preemption.evictions import Evictions
+from scheduler.engine.preemption.pledges import Pledge, Pledges
+from scheduler.engine.preemption.preemptor import Preemptor
+from scheduler.engine.preemption.search import Plan
+from scheduler.engine.reports import Reports
+from scheduler.engine.seating import Seats
+from scheduler.engine.timers import Timers
+from scheduler.engine.volume_waits import VolumeWaits
+from scheduler.model.effects import Bind, Effect
+from scheduler.model.refusal import Refusal, Why
+from scheduler.model.storage import VolumePlan
+from scheduler.nodes.fit import Choice, Fit
+from scheduler.queues.app import Ask, Cohort
+from scheduler.queues.gang import Gang, Want
+from scheduler.queues.headroom import find_shortage
+from scheduler.queues.lots import Cause
+from scheduler.queues.order import FairOrder
+
+# An urgent pod waits behind at most this many binds, or one gang's.
+MAX_BINDS_IN_FLIGHT = 256
+# Binds of unknown outcome leave that window, so that a few cannot stop the rest.
+MAX_BINDS_DELAYED = 1024
+_PLACEMENTS_PER_SEARCH = 16
+
+
+class Placer:
+    def __init__(
+        self,
+        fit: Fit,
+        order: FairOrder,
+        blockers: Blockers,
+        timers: Timers,
+        pods: Pods,
+        volume_waits: VolumeWaits,
+        gangs: Gangs,
+        planner: Planner,
+        preemptor: Preemptor,
+        pledges: Pledges,
+        evictions: Evictions,
+        reports: Reports,
+        effects: list[Effect],
+    ) -> None:
+        self._fit = fit
+        self._order = order
+        self._blockers = blockers
+        self._timers = timers
+        self._pods = pods
+        self._volume_waits = volume_waits
+        self._gangs = gangs
+        self._planner = planner
+        self._preemptor = preemptor
+        self._pledges = pledges
+        self._evictions = evictions
+        self._reports = reports
+        self._effects = effects
+        self.in_flight: set[str] = set()
+        self.delayed: set[str] = set()
+
+    @property
+    def may_bind(self) -> bool:
+        return len(self.in_flight) < MAX_BINDS_IN_FLIGHT and len(self.delayed) < MAX_BINDS_DELAYED
+
+    def attempt(self, cohort: Cohort) -> int:
+        """Place the cohort's first ask, or park them all. Returns the effort, in placements."""
+        ask = cohort.asks.first()
+        if gang := ask.gang:
+            if ask is gang.whole:
+                return self._attempt_gang(cohort, gang)
+            if gang.holds and self._fill_hold(ask, cohort, gang):
+                return 2
+        if shortage := find_shortage(cohort.member, cohort.shape.request):
+            return self._refuse(cohort, shortage.simplified())
+        shape, stances = self._fit.with_stances(ask.pod, cohort.shape)
+        known = self._blockers.known_misfit(shape)
+        if choice := None if known else self._fit.choose(ask.pod, shape, stances):
+            self._pods.place(ask, choice.host.name)
+            self._bind(ask, choice)
+        elif shape is cohort.shape:
+            return self._refuse(cohort, known or self._blockers.note_misfit(shape))
+        else:
+            # What bars this ask may not bar the others, so it is refused apart from them.
+            self._order.regroup(ask, cohort, shape)
+        return 1
+
+    def end_bind(self, uid: str) -> None:
+        self.in_flight.discard(uid)
+        self.delayed.discard(uid)
+
+    def await_volumes(self, ask: Ask) -> None:
+        wait = self._volume_waits.waits[ask]
+        self._volume_waits.written(ask)
+        claims = ", ".join(plan.claim.name.partition("/")[2] for plan in wait.plans)
+        text = (
+            f"Node {wait.host.name} holds room for this pod until its claims are bound: {claims}."
+        )
+        self._reports.show(ask, Refusal(Why.WAITING_FOR_VOLUMES, text))
+
+    def settle_volume_waits(self) -> None:
+        for ask, problem in self._volume_waits.take_settled():
+            node = self._pods.node_of(ask)
+            if problem:
+                self._pods.give_up_node(ask, f"Node {node} was given up, because {problem}.")
+            else:
+                self._reports.clear(ask)
+                self._send(ask, node)
+
+    def settle_pledges(self) -> None:
+        for pledge, seats in self._pledges.take_settled():
+            if seats is None:
+                self._withdraw(pledge)
+            else:
+                self._launch(seats, pledge.gang)
+
+    def _attempt_gang(self, cohort: Cohort, gang: Gang) -> int:
+        size, found = len(gang.wants), self._planner.plan(gang)
+        if not isinstance(found, list):
+            return self._refuse(cohort, found) + size // 4
+        self._seat(found, gang)
+        self._launch(found, gang)
+        return size
+
+    def _fill_hold(self, ask: Ask, cohort: Cohort, gang: Gang) -> bool:
+        """Returns False if no hold is kept for this member, which then competes like any pod."""
+        step, outcome = gang.step, self._gangs.holds.hand_over(ask, gang)
+        if isinstance(outcome, Choice):
+            self._pods.place(ask, outcome.host.name)
+            self._bind(ask, outcome)
+        elif outcome:
+            self._park(cohort, self._planner.crowd(gang, [Want(ask.pod, cohort.member, ask)]))
+        if gang.step != step:
+            self._gangs.record_progress(gang)
+        return bool(outcome)
+
+    def _refuse(self, cohort: Cohort, cause: Cause) -> int:
+        if not self._preemptor.is_hopeful(cohort):
+            self._park(cohort, cause)
+            return 1
+        ask = cohort.asks.first()
+        gang = ask.gang if ask.gang and ask is ask.gang.whole else None
+        wants = gang.wants if gang else [Want(ask.pod, cohort.member, ask)]
+        if plan := self._preemptor.plan(cohort, wants):
+            self._pledge(plan, gang)
+            return _PLACEMENTS_PER_SEARCH * len(wants)
+        self._park(cohort, cause)
+        return 2
+
+    def _park(self, cohort: Cohort, cause: Cause) -> None:
+        self._order.park(cohort, self._blockers.close_for(cohort, cause))
+
+    def _seat(self, seats: Seats, gang: Gang | None) -> list[Ask]:
+        """Charge them all. Returns the asks and the holds."""
+        placed = self._gangs.seat(gang, seats) if gang else []
+        for want, choice in seats:
+            if want.ask:
+                self._pods.place(want.ask, choice.host.name)
+                placed.append(want.ask)
+        return placed
+
+    def _pledge(self, plan: Plan, gang: Gang | None) -> None:
+        uids = [ask.pod.uid for ask in self._seat(plan.seats, gang)]
+        victims = [ask for unit in plan.units for ask in unit.asks]
+        self._pledges.add(Pledge(plan.seats, gang, uids, set(plan.awaited), victims))
+        for want, choice in plan.seats:
+            if want.ask:
+                text = f"Node {choice.host.name} holds room for this pod until others have left."
+                self._reports.show(want.ask, Refusal(Why.WAITING_FOR_VICTIMS, text))
+
+    def _withdraw(self, pledge: Pledge) -> None:
+        for victim in pledge.victims:
+            if self._evictions.is_unsent(victim):
+                self._evictions.reprieve(victim)
+                self._pledges.pod_stays(victim.pod.uid)
+        if pledge.gang:
+            self._gangs.abandon(pledge.gang)
+        for ask in pledge.asks:
+            if self._pods.unconfirmed(ask.pod.uid):
+                self._reports.clear(ask)
+                self._pods.take_back(ask)
+            # The room was there and would not do. To plan again at once might never end.
+            if not pledge.is_void:
+                ask.since = self._timers.now
+
+    def _launch(self, seats: Seats, gang: Gang | None) -> None:
+        if gang:
+            self._gangs.launch(gang)
+        for want, choice in seats:
+            if want.ask:
+                self._reports.clear(want.ask)
+                self._bind(want.ask, choice)
+
+    def _bind(self, ask: Ask, choice: Choice) -> None:
+        if choice.volumes:
+            self._volume_waits.begin(ask, choice.host, choice.volumes)
+        self._send(ask, choice.host.name, choice.volumes)
+
+    def _send(self, ask: Ask, node: str, volumes: tuple[VolumePlan, ...] = ()) -> None:
+        assert ask.member
+        self.in_flight.add(ask.pod.uid)
+        bind = Bind(ask.pod, node, ask.member.record, volumes)
+        self._effects.append(self._gangs.stamp(bind, ask.gang) if ask.gang else bind)

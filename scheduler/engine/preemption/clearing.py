@@ -1,0 +1,340 @@
+"""Clears one node for one pod, or room under one quota, with the victims that are missed least.
+
+Pods that are leaving anyway cost nothing, so they are counted first. That is also why a restart
+causes no second round of evictions.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+
+from msgspec import Struct
+
+from scheduler.engine.ledger import Grant, Standing
+from scheduler.engine.preemption.allowance import Allowance, Unit
+from scheduler.engine.preemption.protections import Protections
+from scheduler.engine.trial import Trial
+from scheduler.model.eviction import Motive
+from scheduler.model.objects import Pod
+from scheduler.model.shape import Shape
+from scheduler.nodes.columns import Mask
+from scheduler.nodes.fit import Choice
+from scheduler.nodes.table import Host
+from scheduler.queues.app import Ask
+from scheduler.queues.gang import Want
+from scheduler.queues.queue import Queue
+
+# Work is counted in microseconds, roughly.
+_PER_POD_SEEN, _PER_NODE_TRIED, _PER_LIFT, _PER_SCAN = 0.5, 10.0, 30.0, 300.0
+
+Shortfall = dict[str, int]
+# The nodes that may yet be cleared for a shape, the most promising first.
+Lines = dict[Hashable, deque[Host]]
+
+
+class _Offer(Struct, frozen=True):
+    cost: tuple[float, ...]
+    host: Host
+    units: list[Unit]
+    leavers: list[Grant]
+    contested: tuple[str, ...]
+
+
+class Clearing:
+    def __init__(
+        self,
+        trial: Trial,
+        allowance: Allowance,
+        protections: Protections,
+        asks: Mapping[str, Ask],
+        lines: Lines,
+        sample: int,
+        max_work: float,
+    ) -> None:
+        """Up to `sample` nodes that can be cleared are compared for each pod."""
+        self._trial = trial
+        self._ledger = trial.ledger
+        self._fit = trial.fit
+        self._allowance = allowance
+        self._protections = protections
+        self._asks = asks
+        self._lines = lines
+        self._sample = sample
+        self._max_work = max_work
+        self._emptying: Lines = {}
+        self.work = 0.0
+        self.ran_out_of_time = False
+        # All that has been lifted, by UID: victims, their holds, and pods that were leaving.
+        self.lifted: dict[str, Grant] = {}
+
+    def make_room(self, want: Want, among: Mask | None) -> Choice | None:
+        shape, _ = self._fit.with_stances(want.pod, want.pod.shape)
+        area = None if among is None else among.tobytes()
+        key = (self._allowance.mandate.identity, shape, area)
+        if key not in self._emptying:
+            self._emptying[key] = self._soon_free(shape, among)
+        while emptying := self._emptying[key]:
+            offer = self._offer(emptying[0], want.pod, shape)
+            if offer and not offer.units and (choice := self._accept(offer, want.pod)):
+                return choice
+            emptying.popleft()
+        if self._allowance.mandate.identity is None:
+            return None
+        if key not in self._lines:
+            self._lines[key] = self._line_up(shape, among)
+        return self._best_of(self._lines[key], want, shape, self._sample)
+
+    def cover(
+        self, short: Shortfall, candidates: Iterable[Ask], counts: Callable[[Grant], bool]
+    ) -> bool:
+        """Lift victims until those of their grants that count make up for the shortfall."""
+        contested = tuple(short)
+        units = self._pick(dict(short), candidates, counts, contested)
+        for unit in units or ():
+            self.lift(unit.uids)
+        return units is not None
+
+    def lift(self, uids: Iterable[str]) -> None:
+        for uid in uids:
+            if grant := self._trial.lift(uid):
+                self.work += _PER_LIFT
+                self.lifted[uid] = grant
+                self._trial.on_undo(self.lifted.popitem)
+
+    def cheapest_in(self, leaves: Iterable[Queue]) -> Iterator[Ask]:
+        """The candidates of these queues, newest apps first, without sorting them all."""
+        reluctant: list[Ask] = []
+        for leaf in leaves:
+            for app in reversed(leaf.apps):
+                for member in app.members.values():
+                    for ask in reversed(member.asks):
+                        self.work += _PER_POD_SEEN
+                        if not (
+                            self._ledger.stays(ask.pod.uid) and self._allowance.is_candidate(ask)
+                        ):
+                            continue
+                        if any(self._protections.reluctance(ask)[:2]):
+                            reluctant.append(ask)
+                        else:
+                            yield ask
+        yield from sorted(reluctant, key=self._protections.reluctance)
+
+    def _soon_free(self, shape: Shape, among: Mask | None) -> deque[Host]:
+        hosts = self._ledger.totals[Standing.LEAVING]
+        self.work += len(hosts)
+        return deque(
+            host
+            for host, going in hosts.items()
+            if isinstance(host, Host)
+            and all(
+                host.used.get(n, 0) - going[n] + a <= host.max.get(n, 0) for n, a in shape.request
+            )
+            and self._fit.table.suits(host, Shape((), shape.constraints))
+            and (among is None or among[host.row])
+        )
+
+    def _line_up(self, shape: Shape, among: Mask | None) -> deque[Host]:
+        self.work += _PER_SCAN
+        nodes = self._fit.curable(shape)
+        leaving = self._ledger.totals[Standing.LEAVING]
+        return deque(
+            self._fit.table.nearest_to_fitting(
+                shape, nodes if among is None else nodes & among, leaving
+            )
+        )
+
+    def _best_of(self, line: deque[Host], want: Want, shape: Shape, sample: int) -> Choice | None:
+        while line:
+            offers: list[_Offer] = []
+            while line and len(offers) < sample:
+                if self.work > self._max_work:
+                    self.ran_out_of_time = True
+                    break
+                if offer := self._offer(line.popleft(), want.pod, shape):
+                    offers.append(offer)
+                    # One willing victim is hard to beat, so a few more nodes will do.
+                    if offer.cost[:2] == (0, 0) and offer.cost[3] <= 1:
+                        sample = min(sample, 8)
+            if not offers:
+                return None
+            best = min(offers, key=lambda offer: offer.cost)
+            line.extendleft(offer.host for offer in reversed(offers) if offer is not best)
+            if choice := self._accept(best, want.pod):
+                line.appendleft(best.host)
+                return choice
+        return None
+
+    def _accept(self, offer: _Offer, pod: Pod) -> Choice | None:
+        checkpoint = self._trial.checkpoint()
+        self.lift(grant.pod.uid for grant in offer.leavers)
+        if all(self._allowance.take(unit, offer.contested) for unit in offer.units):
+            self.lift(uid for unit in offer.units for uid in unit.uids)
+            # A victim may have been the very pod that this one must be near.
+            if choice := self._fit.check(pod, offer.host):
+                return choice
+        self._trial.roll_back(checkpoint)
+        return None
+
+    def _offer(self, host: Host, pod: Pod, shape: Shape) -> _Offer | None:
+        leavers, candidates = [], []
+        grants, asks, is_candidate = self._ledger.grants, self._asks, self._allowance.is_candidate
+        for uid in host.occupants:
+            grant = grants[uid]
+            if grant.standing is Standing.LEAVING:
+                leavers.append(grant)
+            elif grant.standing is None and uid in asks and is_candidate(asks[uid]):
+                candidates.append(asks[uid])
+        self.work += _PER_POD_SEEN * len(host.occupants)
+        if not (leavers or candidates) or host.node is None:
+            return None
+        self.work += _PER_NODE_TRIED + 3 * len(candidates)
+        candidates.sort(key=self._protections.reluctance)
+        checkpoint = self._trial.checkpoint()
+        try:
+            return self._price(host, pod, shape, leavers, candidates)
+        finally:
+            self._trial.roll_back(checkpoint)
+
+    def _price(
+        self, host: Host, pod: Pod, shape: Shape, leavers: list[Grant], candidates: list[Ask]
+    ) -> _Offer | None:
+        contested = tuple(_shortfall(host, shape))
+        units: list[Unit] = []
+        awaited: list[Grant] = []
+        if shape.needs and not self._fit.check(pod, host, needs_room=False):
+            awaited = [grant for grant in leavers if self._fit.concerns(shape, grant.pod)]
+            self.lift(grant.pod.uid for grant in awaited)
+            rivals = (ask for ask in candidates if self._fit.concerns(shape, ask.pod))
+            while not self._fit.check(pod, host, needs_room=False):
+                self.work += _PER_LIFT
+                unit = next(self._takeable(rivals, contested), None)
+                if unit is None:
+                    return None
+                units.append(unit)
+                self.lift(unit.uids)
+        short = _shortfall(host, shape)
+        for grant in leavers:
+            if grant.pod.uid not in self.lifted and _reduce(short, [grant]):
+                awaited.append(grant)
+
+        def is_here(grant: Grant) -> bool:
+            return grant.host is host
+
+        checkpoint = self._trial.checkpoint()
+        more = self._pick(dict(short), candidates, is_here, contested)
+        if more is None and len(candidates) > 1:
+            # Small victims may have used up what their queue can spare, where a large one would do.
+            self._trial.roll_back(checkpoint)
+            candidates.sort(key=lambda ask: -_weight(short, ask))
+            more = self._pick(dict(short), candidates, is_here, contested)
+        if more is None:
+            return None
+        units += more
+        return _Offer(self._cost(units), host, units, awaited, contested)
+
+    def _pick(
+        self,
+        short: Shortfall,
+        candidates: Iterable[Ask],
+        counts: Callable[[Grant], bool],
+        contested: tuple[str, ...],
+    ) -> list[Unit] | None:
+        """Take units until nothing is short, and then return only those that it takes."""
+        if not any(amount > 0 for amount in short.values()):
+            return []
+        grants, checkpoint = self._ledger.grants, self._trial.checkpoint()
+
+        def helps(ask: Ask) -> bool:
+            grant = grants.get(ask.pod.uid)
+            names = (name for name, _ in ask.pod.shape.request)
+            return bool(grant and counts(grant)) and any(short.get(name, 0) > 0 for name in names)
+
+        freed: dict[Unit, list[Grant]] = {}
+        for unit in self._takeable(filter(helps, candidates), contested, helps):
+            freed[unit] = [grants[uid] for uid in unit.uids if counts(grants[uid])]
+            _reduce(short, freed[unit])
+            if all(amount <= 0 for amount in short.values()):
+                break
+        else:
+            return None
+        taken = len(freed)
+        for unit in reversed(list(freed)) if taken > 1 else ():
+            is_part_of_whole = not unit.gang and any(
+                other.gang and other.gang is unit.asks[0].gang for other in freed
+            )
+            without = dict(short)
+            _reduce(without, freed[unit], sign=-1)
+            if not is_part_of_whole and all(amount <= 0 for amount in without.values()):
+                short = without
+                del freed[unit]
+        if len(freed) < taken:
+            self._trial.roll_back(checkpoint)
+            if not all(self._allowance.take(unit, contested) for unit in freed):
+                return None
+        return list(freed)
+
+    def _takeable(
+        self,
+        candidates: Iterable[Ask],
+        contested: tuple[str, ...],
+        still_helps: Callable[[Ask], bool] = lambda _: True,
+    ) -> Iterator[Unit]:
+        """Takes each unit as it yields it. Whole gangs come last."""
+        allowance, wholes = self._allowance, []
+        for ask in candidates:
+            if allowance.is_candidate(ask):
+                if allowance.needs_whole_gang(ask):
+                    wholes.append(ask)
+                elif allowance.take(unit := Unit((ask,)), contested):
+                    yield unit
+        tried = set()
+        for ask in sorted(wholes, key=lambda ask: len(ask.gang.members) if ask.gang else 0):
+            if ask.gang not in tried and still_helps(ask):
+                tried.add(ask.gang)
+                unit = allowance.whole_gang_of(ask)
+                self.work += 2 * len(unit.asks)
+                if allowance.take(unit, contested):
+                    yield unit
+
+    def _cost(self, units: list[Unit]) -> tuple[float, ...]:
+        """Opt-outs, heads of jobs, the top priority in its own queue, pods, and then age."""
+        asks = [ask for unit in units for ask in unit.asks]
+        if not asks:
+            return (0, 0, -math.inf, 0)
+        opt_outs, heads, priorities, ages, _ = zip(
+            *map(self._protections.reluctance, asks), strict=True
+        )
+        motive = self._allowance.mandate.motive
+        own = (
+            a.priority for a in asks if a.member and motive(a.member.app.queue) is Motive.PRIORITY
+        )
+        return (
+            sum(opt_outs),
+            sum(heads),
+            max(own, default=-math.inf),
+            len(asks),
+            max(priorities),
+            max(ages),
+        )
+
+
+def _shortfall(host: Host, shape: Shape) -> Shortfall:
+    excess = ((n, host.used.get(n, 0) + amount - host.max.get(n, 0)) for n, amount in shape.request)
+    return {name: amount for name, amount in excess if amount > 0}
+
+
+def _reduce(short: Shortfall, grants: Iterable[Grant], sign: int = 1) -> bool:
+    """Returns whether that helped."""
+    helped = False
+    for grant in grants:
+        for name, amount in grant.pod.shape.request:
+            if name in short:
+                helped |= short[name] > 0
+                short[name] -= sign * amount
+    return helped
+
+
+def _weight(short: Shortfall, ask: Ask) -> float:
+    """How much of the shortfall it makes up for."""
+    request = ask.pod.shape.request
+    return sum(min(1.0, n / short[name]) for name, n in request if short.get(name, 0) > 0)

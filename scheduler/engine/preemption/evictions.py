@@ -1,0 +1,118 @@
+"""Evictions from the decision to the API server's answer, at the pace that the settings allow."""
+
+import math
+from collections.abc import Callable, Iterable
+from itertools import groupby, islice
+
+from msgspec import Struct
+
+from scheduler.engine.gangs.roster import Gangs
+from scheduler.engine.ledger import Ledger, Standing
+from scheduler.engine.preemption.allowance import Unit
+from scheduler.engine.preemption.protections import Protections
+from scheduler.engine.timers import Timers
+from scheduler.model.effects import Effect, Evict, Victim
+from scheduler.model.eviction import Motive
+from scheduler.queues.app import Ask
+from scheduler.queues.gang import Gang
+
+# How long a pod whose eviction was refused is left out of plans.
+REFUSAL_SECONDS = 30.0
+
+
+class _Order(Struct, frozen=True):
+    victim: Victim
+    # Equal for the victims of one plan, which are evicted all or none if that can be told ahead.
+    plan: object
+    # Set if it is evicted with all its gang.
+    gang: Gang | None
+
+
+class Evictions:
+    def __init__(
+        self,
+        ledger: Ledger,
+        protections: Protections,
+        gangs: Gangs,
+        timers: Timers,
+        effects: list[Effect],
+    ) -> None:
+        self._ledger = ledger
+        self._protections = protections
+        self._timers = timers
+        self._effects = effects
+        self._gangs = gangs
+        # Until the API shows the victim terminating or gone.
+        self.orders: dict[Ask, _Order] = {}
+        self._unsent: dict[Ask, None] = {}
+        self.per_minute: int | None = None
+        self._sent_at = -math.inf
+
+    @property
+    def may_order(self) -> bool:
+        """Under a cap, a plan that waited for its turn would be stale by then."""
+        return self.per_minute is None or (self.per_minute > 0 and not self._unsent)
+
+    @property
+    def next_due(self) -> float:
+        if not self._unsent or self.per_minute == 0:
+            return math.inf
+        return -math.inf if self.per_minute is None else self._sent_at + 60 / self.per_minute
+
+    def order(self, units: Iterable[Unit], why: Callable[[Ask], tuple[Motive, str]]) -> None:
+        plan = object()
+        for unit in units:
+            for ask in unit.asks:
+                pod = ask.pod
+                self.orders[ask] = _Order(Victim(pod, *why(ask)), plan, unit.gang)
+                self._unsent[ask] = None
+                self._protections.unreflected.setdefault(pod.namespace, {})[pod.uid] = pod
+                self._ledger.set_standing(pod.uid, Standing.LEAVING)
+                self._on_fate_changed(ask)
+
+    def send_due(self) -> bool:
+        """Returns whether that has made way for new plans."""
+        if self.next_due > self._timers.now:
+            return False
+        self._sent_at = self._timers.now
+        asks = list(islice(self._unsent, None if self.per_minute is None else 1))
+        for _, orders in groupby((self.orders[ask] for ask in asks), key=lambda order: order.plan):
+            self._effects.append(Evict(tuple(order.victim for order in orders)))
+        for ask in asks:
+            del self._unsent[ask]
+        return self.per_minute is not None and not self._unsent
+
+    def unsent(self) -> list[Ask]:
+        return list(self._unsent)
+
+    def is_unsent(self, ask: Ask) -> bool:
+        return ask in self._unsent
+
+    def settle(self, ask: Ask) -> _Order | None:
+        """The victim is terminating or gone."""
+        order = self.orders.pop(ask, None)
+        if order:
+            self._unsent.pop(ask, None)
+            pods = self._protections.unreflected[ask.pod.namespace]
+            del pods[ask.pod.uid]
+            if not pods:
+                del self._protections.unreflected[ask.pod.namespace]
+        return order
+
+    def reprieve(self, ask: Ask, was_refused: bool = False) -> None:
+        """The victim stays after all."""
+        order = self.settle(ask)
+        if order is None:
+            return
+        self._ledger.set_standing(ask.pod.uid, None)
+        self._on_fate_changed(ask)
+        if was_refused:
+            self._protections.refused.add(ask.pod.uid)
+            self._timers.call_later(REFUSAL_SECONDS, self._protections.refused.discard, ask.pod.uid)
+        if order.gang:
+            # Its fellows may have gone already.
+            self._timers.call_later(REFUSAL_SECONDS, self._gangs.suspect, order.gang)
+
+    def _on_fate_changed(self, ask: Ask) -> None:
+        if ask.gang:
+            self._gangs.marked[ask.gang] = None

@@ -1,0 +1,112 @@
+"""Room that is promised to a preemptor while its victims leave.
+
+The preemptor is charged at once, on top of the victims, so nobody else can take what they free.
+Its bind is sent once the room is really there.
+"""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from scheduler.engine.ledger import Ledger, Standing
+from scheduler.engine.seating import Seats, confirm
+from scheduler.engine.trial import Trial
+from scheduler.model.refusal import Shortage
+from scheduler.model.subscriptions import Subscriptions
+from scheduler.nodes.fit import Fit
+from scheduler.queues.app import Ask
+from scheduler.queues.gang import Gang, demand_of
+from scheduler.queues.headroom import find_shortages
+
+
+class Pledge(Struct, eq=False):
+    seats: Seats
+    gang: Gang | None
+    # Of its pods and holds.
+    uids: list[str]
+    awaited: set[str]
+    victims: list[Ask]
+    is_void: bool = False
+
+    @property
+    def asks(self) -> list[Ask]:
+        return [want.ask for want, _ in self.seats if want.ask]
+
+
+class Pledges:
+    def __init__(self, ledger: Ledger, fit: Fit) -> None:
+        self._ledger = ledger
+        self._fit = fit
+        self.of: dict[Ask, Pledge] = {}
+        self.waiting: Subscriptions[Pledge] = Subscriptions()
+        # Their nodes are clear, and their quota is held by pods that leave for others.
+        self._stalled: dict[Pledge, None] = {}
+
+    def add(self, pledge: Pledge) -> None:
+        self.of.update(dict.fromkeys(pledge.asks, pledge))
+        for uid in pledge.uids:
+            self._ledger.set_standing(uid, Standing.PLEDGED)
+        self.waiting.add(pledge, pledge.awaited)
+        if not pledge.awaited:
+            self.waiting.woken[pledge] = None
+
+    def pod_left(self, uid: str) -> None:
+        for pledge in self.waiting.waiting_on(uid):
+            pledge.awaited.discard(uid)
+            if not pledge.awaited:
+                self.waiting.woken[pledge] = None
+        self._wake_stalled()
+
+    def pod_stays(self, uid: str) -> None:
+        for pledge in self.waiting.waiting_on(uid):
+            self.void(pledge)
+        self._wake_stalled()
+
+    def void(self, pledge: Pledge) -> None:
+        pledge.is_void = True
+        self.waiting.woken[pledge] = None
+
+    def void_for(self, ask: Ask) -> None:
+        if pledge := self.of.get(ask):
+            self.void(pledge)
+
+    def take_settled(self) -> Iterator[tuple[Pledge, Seats | None]]:
+        """Each pledge that is over, with its seats if they are ready."""
+        ledger, woken = self._ledger, self.waiting.woken
+        while woken:
+            pledge = next(iter(woken))
+            del woken[pledge]
+            self._stalled.pop(pledge, None)
+            demand = demand_of(want for want, _ in pledge.seats)
+            shortages = find_shortages(demand, ledger.totals[Standing.PLEDGED])
+            if not pledge.is_void and (coming := list(map(self._is_coming, shortages))):
+                if all(coming):
+                    self._stalled[pledge] = None
+                    continue
+                pledge.is_void = True
+            seats = None if pledge.is_void else self._confirm(pledge)
+            self.waiting.discard(pledge)
+            for ask in pledge.asks:
+                del self.of[ask]
+            for uid in pledge.uids:
+                if ledger.standing(uid) is Standing.PLEDGED:
+                    ledger.set_standing(uid, None)
+            yield pledge, seats
+
+    def _wake_stalled(self) -> None:
+        self.waiting.woken.update(self._stalled)
+        self._stalled.clear()
+
+    def _is_coming(self, shortage: Shortage) -> bool:
+        account, name = shortage.account, shortage.resource
+        going = self._ledger.part(account, Standing.LEAVING).get(name, 0)
+        return name in account.max and account.used.get(name, 0) - going <= account.max[name]
+
+    def _confirm(self, pledge: Pledge) -> Seats | None:
+        """Other pledges on its nodes wait for victims of their own, and take no room yet."""
+        hosts = {choice.host for _, choice in pledge.seats}
+        with Trial(self._ledger, self._fit) as trial:
+            for uid in (*pledge.uids, *(uid for host in hosts for uid in host.occupants)):
+                if self._ledger.standing(uid) is Standing.PLEDGED:
+                    trial.lift(uid)
+            return confirm(trial, pledge.seats)

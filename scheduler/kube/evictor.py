@@ -1,0 +1,104 @@
+"""Evicts the victims of one plan through the Eviction API, all of them or as few as can be."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Sequence
+
+from scheduler.kube.api import Api, Reply, pod_path
+from scheduler.kube.reporter import Reporter, subject_of
+from scheduler.kube.telemetry import Telemetry
+from scheduler.model.effects import Evict, Victim
+from scheduler.model.events import Event, EvictionsStopped
+
+logger = logging.getLogger(__name__)
+
+CONCURRENCY = 32
+_MAX_TRIES = 4
+
+
+class Evictor:
+    """Serves one term of leadership."""
+
+    def __init__(
+        self,
+        api: Api,
+        reporter: Reporter,
+        telemetry: Telemetry,
+        post: Callable[[Event], None],
+        may_write: Callable[[], bool],
+    ) -> None:
+        self._api = api
+        self._reporter = reporter
+        self._telemetry = telemetry
+        self._post = post
+        self._may_write = may_write
+        self._slots = asyncio.Semaphore(CONCURRENCY)
+        self.is_paused = False
+
+    async def evict(self, effect: Evict) -> None:
+        victims = effect.victims
+        # A dry run meets the same budgets and webhooks, so most refusals come before any harm.
+        for is_dry_run in (True, False) if len(victims) > 1 else (False,):
+            # Victims of one plan often share a budget, and the API server makes rivals wait.
+            done, batch = 0, CONCURRENCY if is_dry_run else 1
+            while done < len(victims):
+                some = victims[done : done + batch]
+                done, batch = done + batch, min(CONCURRENCY, batch + done // 2)
+                went = await asyncio.gather(*(self._send(victim, is_dry_run) for victim in some))
+                if not all(went):
+                    refused = [victim for victim, ok in zip(some, went, strict=True) if not ok]
+                    self._stop(refused, victims if is_dry_run else victims[done:])
+                    return
+
+    def _stop(self, refused: Sequence[Victim], others: Sequence[Victim]) -> None:
+        uids = tuple(victim.pod.uid for victim in refused)
+        spared = tuple(victim.pod.uid for victim in others if victim.pod.uid not in uids)
+        self._post(
+            EvictionsStopped((), uids + spared)
+            if self.is_paused
+            else EvictionsStopped(uids, spared)
+        )
+
+    async def _send(self, victim: Victim, is_dry_run: bool) -> bool:
+        """Whether the pod is, or would be, on its way out."""
+        pod = victim.pod
+        # Without the UID, a namesake created meanwhile would be evicted in its place.
+        options = {"preconditions": {"uid": pod.uid}, "dryRun": ["All"] if is_dry_run else []}
+        eviction = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": pod.name},
+            "deleteOptions": options,
+        }
+        path = f"{pod_path(pod.namespace, pod.name)}/eviction{'?dryRun=All' * is_dry_run}"
+        for _ in range(_MAX_TRIES):
+            async with self._slots:
+                while not self._may_write():
+                    await asyncio.sleep(0.05)
+                if self.is_paused:
+                    return False
+                reply = await self._api.call("evict", "POST", path, eviction, expect=404)
+            if _is_gone(reply):
+                return True
+            if not (reply.is_transient or reply.status == 409) or _is_final(reply):
+                break
+            await asyncio.sleep(reply.retry_after)
+        if not reply.ok:
+            self._telemetry.evictions_refused.inc()
+            logger.warning("Cannot evict %s/%s: %s", pod.namespace, pod.name, reply.message)
+        elif not is_dry_run:
+            self._telemetry.evictions.labels(victim.motive).inc()
+            logger.info("Evicted %s/%s. %s", pod.namespace, pod.name, victim.note)
+            subject = subject_of(pod)
+            self._reporter.notify(subject, "Preempted", victim.note, "Preempting", is_warning=False)
+        return reply.ok
+
+
+def _is_gone(reply: Reply) -> bool:
+    return reply.status == 404 or (reply.status == 409 and "UID" in reply.message)
+
+
+def _is_final(reply: Reply) -> bool:
+    """A budget or a webhook refuses with the statuses that elsewhere mean to try again."""
+    words = ("disruption budget", "PodDisruptionBudget", "admission webhook")
+    return any(each in reply.message for each in words)

@@ -1,0 +1,114 @@
+"""YuniKorn's dialect, in which annotations on any pod of an app declare its gang."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from scheduler.kube import keys
+from scheduler.kube.gangs.locality import read_locality
+from scheduler.kube.pod_rules import PodRules
+from scheduler.kube.schema import PodJson
+from scheduler.model.gang import (
+    DEFAULT_TIMEOUT_SECONDS,
+    MAX_MEMBERS,
+    Declaration,
+    Membership,
+    Role,
+    Style,
+    Template,
+)
+from scheduler.model.resources import PODS, parse_amounts
+from scheduler.model.shape import Shape, as_request
+
+_MAX_GROUPS = 100
+
+
+class _TaskGroup(Struct, rename="camel"):
+    name: Annotated[str, Meta(min_length=1)]
+    min_member: Annotated[int, Meta(ge=0)]
+    min_resource: dict[str, str | int | float]
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    node_selector: dict[str, str] = {}
+    tolerations: list[Any] = []
+    affinity: dict[str, Any] = {}
+    topology_spread_constraints: list[Any] = []
+
+
+# YuniKorn reads these keys in any case.
+_SPELLINGS = {name.lower(): name for name in _TaskGroup.__struct_encode_fields__}
+
+
+def read_membership(namespace: str, annotations: Mapping[str, str]) -> Membership | None:
+    text, role = annotations.get(keys.TASK_GROUPS, ""), annotations.get(keys.TASK_GROUP, "")
+    if not text.strip():
+        return Membership(role=role) if role else None
+    parameters = annotations.get(keys.GANG_PARAMETERS, "")
+    declared = _read_declaration(namespace, text, parameters)
+    if isinstance(declared, str):
+        return Membership(role=role, problem=f"Annotation {keys.TASK_GROUPS}: {declared}.")
+    return Membership(role=role, declaration=declared)
+
+
+@lru_cache(maxsize=512)
+def _read_declaration(namespace: str, text: str, parameters: str) -> Declaration | str:
+    """The declaration, or what is wrong with it."""
+    try:
+        items = _without_nulls(msgspec.json.decode(text, type=list[dict[str, Any]]))
+        spelled = [{_SPELLINGS.get(k.lower(), k): v for k, v in item.items()} for item in items]
+        groups = msgspec.convert(spelled, list[_TaskGroup])
+        members = sum(group.min_member for group in groups)
+        if members > MAX_MEMBERS or len(groups) > _MAX_GROUPS:
+            return f"a gang has at most {MAX_MEMBERS:,} members in {_MAX_GROUPS} groups"
+        if len({group.name for group in groups}) < len(groups):
+            return "two groups have the same name"
+        roles = tuple(_read_role(namespace, group) for group in groups)
+    except (ValueError, msgspec.DecodeError) as error:
+        return str(error)[:500]
+    except RecursionError:
+        return "it is nested too deeply"
+    policy = dict(item.partition("=")[::2] for item in parameters.split())
+    seconds = policy.get("placeholderTimeoutInSeconds", "")
+    is_number = seconds.isascii() and seconds.isdigit() and len(seconds) < 19
+    style = Style.HARD if policy.get("gangSchedulingStyle") == "Hard" else Style.SOFT
+    timeout = (is_number and int(seconds)) or DEFAULT_TIMEOUT_SECONDS
+    return Declaration(roles, members, timeout=timeout, style=style)
+
+
+def _read_role(namespace: str, group: _TaskGroup) -> Role:
+    placement = {
+        "nodeSelector": group.node_selector,
+        "tolerations": group.tolerations,
+        "affinity": group.affinity,
+        "topologySpreadConstraints": group.topology_spread_constraints,
+    }
+    spec = {key: value for key, value in placement.items() if value}
+    metadata = {"namespace": namespace, "labels": group.labels}
+    try:
+        amounts = parse_amounts(group.min_resource)
+        if PODS in amounts:
+            raise ValueError("minResource is for one member, so it cannot name pods")
+        pod = msgspec.json.encode({"metadata": metadata, "spec": spec})
+        rules = PodRules(msgspec.json.decode(pod, type=PodJson))
+        needs, preferences = rules.needs_and_preferences()
+    except (ValueError, msgspec.DecodeError) as error:
+        raise ValueError(f"group {group.name[:63]}: {error}") from None
+    template = Template(
+        Shape(as_request(amounts | {PODS: 1}), rules.constraints(), needs),
+        group.labels,
+        preferences,
+        rules.presence(),
+        read_locality(group.annotations, group.labels),
+        msgspec.json.encode(spec),
+    )
+    return Role(group.name, group.min_member, template)
+
+
+def _without_nulls(value: Any) -> Any:
+    """Go programs write null for whatever they leave out."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
+    return [_without_nulls(each) for each in value] if isinstance(value, list) else value

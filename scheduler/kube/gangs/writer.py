@@ -1,0 +1,111 @@
+"""The small writes and reads that gangs need, each tried until it has an answer."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Mapping
+
+import msgspec
+
+from scheduler.kube.adapter import PAGE
+from scheduler.kube.api import Api, Reply, pod_path
+from scheduler.kube.gangs.membership import progress_annotation
+from scheduler.kube.gangs.pod_groups import DIALECTS, VOLCANO
+from scheduler.kube.nesting import decode
+from scheduler.kube.reporter import Reporter, subject_of
+from scheduler.kube.schema import Object
+from scheduler.kube.unbound import Unbound
+from scheduler.model.effects import Fail, RecordProgress
+from scheduler.model.events import Event, SucceededCounted
+from scheduler.model.gang import GangKey, Group
+
+logger = logging.getLogger(__name__)
+
+# YuniKorn's word, which operators look for.
+TIMED_OUT = "ResourceReservationTimeout"
+_COALESCE_SECONDS = 0.2
+_REFUSED_SECONDS = 30.0
+_OBJECT = msgspec.json.Decoder(Object)
+
+
+class GangWriter:
+    """Serves one term of leadership."""
+
+    def __init__(
+        self,
+        api: Api,
+        unbound: Unbound,
+        reporter: Reporter,
+        groups: Mapping[GangKey, Group],
+        post: Callable[[Event], None],
+        may_write: Callable[[], bool],
+    ) -> None:
+        self._api = api
+        self._unbound = unbound
+        self._reporter = reporter
+        self._groups = groups
+        self._post = post
+        self._may_write = may_write
+        self._slots = asyncio.Semaphore(8)
+        self._progress: dict[str, RecordProgress] = {}
+
+    async def fail(self, effect: Fail) -> None:
+        pod = effect.pod
+        status = {"phase": "Failed", "reason": TIMED_OUT, "message": effect.message}
+        path = f"{pod_path(pod.namespace, pod.name)}/status"
+        while entry := self._unbound.get(pod.uid):
+            # With the version, a pod that has been bound meanwhile is left alone.
+            patch = {"metadata": {"resourceVersion": entry.version}, "status": status}
+            reply = await self._call("fail_pod", "PATCH", path, patch)
+            if reply.ok:
+                self._reporter.notify(subject_of(pod), TIMED_OUT, effect.message, "Scheduling")
+                return
+            await asyncio.sleep(0.2 if reply.status in (404, 409) else _REFUSED_SECONDS)
+
+    async def record(self, effect: RecordProgress) -> None:
+        pod, is_first = effect.pod, effect.pod.uid not in self._progress
+        self._progress[pod.uid] = effect
+        written = None
+        while is_first and (latest := self._progress[pod.uid]) is not written:
+            metadata = {"uid": pod.uid, "annotations": progress_annotation(latest.progress)}
+            path = f"{pod_path(pod.namespace, pod.name)}/status"
+            await self._call("gang_progress", "PATCH", path, {"metadata": metadata})
+            await asyncio.sleep(_COALESCE_SECONDS)
+            written = latest
+        if is_first:
+            del self._progress[pod.uid]
+
+    async def count_succeeded(self, key: GangKey) -> None:
+        if (group := self._groups.get(key)) is None:
+            return
+        read_pod, number = DIALECTS[key.source].read_pod, 0
+        path = f"/api/v1/namespaces/{key.namespace}/pods?fieldSelector=status.phase%3DSucceeded"
+        # Version 0 is served from the API server's cache.
+        reply = await self._call("succeeded_pods", "GET", f"{path}&resourceVersion=0")
+        if not reply.ok:
+            return
+        for item in decode(PAGE, reply.body).items or ():
+            pod = decode(_OBJECT, item).metadata
+            # Older ones belong to an earlier group of the same name.
+            number += read_pod(pod)[0] == key.name and pod.created >= group.created
+        self._post(SucceededCounted(key, number))
+
+    async def set_phase(self, key: GangKey, phase: str) -> None:
+        """Volcano's definition has no status subresource."""
+        path = f"{VOLCANO.path(key.namespace)}/{key.name}"
+        while key in self._groups:
+            if (await self._call("group_phase", "PATCH", path, {"status": {"phase": phase}})).ok:
+                return
+            await asyncio.sleep(_REFUSED_SECONDS)
+
+    async def _call(self, operation: str, method: str, path: str, body: object = None) -> Reply:
+        while True:
+            async with self._slots:
+                while not self._may_write():
+                    await asyncio.sleep(0.05)
+                reply = await self._api.call(operation, method, path, body, expect=409)
+            if not reply.is_transient:
+                break
+            await asyncio.sleep(reply.retry_after)
+        if not reply.ok and reply.status not in (404, 409):
+            logger.warning("%s %s was refused: %s", method, path, reply.message)
+        return reply
