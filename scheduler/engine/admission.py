@@ -87,7 +87,7 @@ class Admission:
             app_id, _ = self.app_id(ask)
             claimed = self._claimed_identity(ask, app_id)
             identity = self._groups.resolve(claimed, now) or claimed
-        recorded = record.queue if record and record.queue != RECOVERY else ""
+        recorded = record.queue if record and RECOVERY not in record.queue else ""
         app = self._apps.by_id.get((pod.namespace, app_id))
         if app and not app.members:
             self._apps.close(app)
@@ -166,13 +166,16 @@ class Admission:
     def _queue_of_placed(self, ask: Ask, identity: Identity, recorded: str) -> str:
         if recorded in self._tree.queues:
             return recorded
+        # Below what is left of its queue's ancestors, so that their limits still count it.
+        ancestor = self._tree.deepest(recorded) if recorded.startswith("root.") else self._tree.root
+        recovery = f"{ancestor.path}.{RECOVERY}"
         if ask.pod.namespace not in self.namespaces:
-            return RECOVERY
+            return recovery
         placement = self._placement(ask, identity, recorded or ask.claim.queue)
         if recorded and placement.could_create(recorded):
             return recorded
         path = placement.choose(fall_back_to_default=False)
-        return RECOVERY if isinstance(path, Unplaced) else path
+        return recovery if isinstance(path, Unplaced) else path
 
     def _unreadable_quota(self, ask: Ask, path: str) -> str:
         """A mistyped quota must not mean that there is none."""
@@ -197,10 +200,9 @@ def _continues(app: App, identity: Identity, ask: Ask) -> bool:
 
 def _bar_to_joining(app: App, identity: Identity) -> str:
     is_first_user = identity.user == app.opened_as[0]
-    if app.queue.path == RECOVERY:
-        # Else anyone could leave every quota behind with one pod that names its own node.
-        if not (app.recorded and is_first_user):
-            return f"App {app.id} runs in {RECOVERY}, because no placement rule gives it a queue."
-    elif not (is_first_user or app.queue.admits(identity)):
+    if app.queue.name == RECOVERY:
+        # Its own quota is unknown, so any growth might break it.
+        return f"App {app.id} runs in {app.queue.path}, because no placement rule gives it a queue."
+    if not (is_first_user or app.queue.admits(identity)):
         return f"App {app.id} is in queue {app.queue.path}, which does not admit {identity.user}."
     return ""

@@ -40,7 +40,6 @@ from scheduler.nodes.table import NodeTable
 from scheduler.queues.app import Ask
 from scheduler.queues.gang import Gang
 from scheduler.queues.order import FairOrder
-from scheduler.queues.queue import RECOVERY
 from scheduler.queues.tree import QueueTree
 
 # A few milliseconds of work, after which new events get their turn.
@@ -371,11 +370,11 @@ class Engine:
             self._retry_recovered(name)
 
     def _retry_recovered(self, namespace: str | None = None) -> None:
-        """Pods in the recovery queue are under no quota, so they leave as soon as a rule allows."""
-        recovery = self.tree.queues.get(RECOVERY)
-        if recovery is None:
+        """Pods in a recovery queue lack their quota, so they leave as soon as a rule allows."""
+        queues = self.tree.recovery_queues
+        apps = [app for queue in queues for app in queue.apps if namespace in (None, app.namespace)]
+        if not apps:
             return
-        apps = [app for app in recovery.apps if namespace in (None, app.namespace)]
         for app in apps:
             # An app that moves has not completed.
             app.ran = app.ran and not app.members

@@ -231,7 +231,6 @@ class Pods:
         if ask.pod.terminating:
             self._evictions.settle(ask)
         ask.member.ran = ask.member.app.ran = True
-        ask.member.app.recorded |= ask.pod.record is not None
         if ask.shown:
             self._reports.clear(ask)
 

@@ -86,7 +86,7 @@ class Survey:
                     shortage.refusal() if shortage else self._fit.explain(cohort.shape)
                 )
                 self._work += _EXPLANATION_WORK * (3 if cohort.shape.needs else 1)
-            if shortage:
+            if shortage or refusals[cause].lies_with_pod:
                 self._reports.show_to_parked(cohort.asks, refusals[cause])
             else:
                 self._ask_for_nodes(cohort.asks, refusals[cause], budget)
@@ -111,7 +111,9 @@ class Survey:
             queues_with_gangs.add(queue)
             self._gangs.start_deadline(gang)
         refusal = shortage.refusal("gang") if shortage else None
-        for member, request in () if shortage or gang.lack is None else gang.demand.items():
+        if gang.lack and gang.lack.lies_with_pod:
+            refusal = refusal or gang.lack
+        for member, request in () if refusal or gang.lack is None else gang.demand.items():
             if exhausted := budget.promise(member, request, 1)[1]:
                 refusal = exhausted.spoken_for("gang")
         self._gangs.ask_for_nodes(gang, wanted=refusal is None and gang.lack is not None)

@@ -43,6 +43,8 @@ class Why(StrEnum):
 class Refusal(Struct, frozen=True, gc=False):
     why: Why
     message: str
+    # No node would help, so the pod takes no part of the quota that decides who asks for nodes.
+    lies_with_pod: bool = False
 
     def is_shown_by(self, reason: str, message: str) -> bool:
         """Whether an earlier text still names this cause, whatever its counts were."""
@@ -138,7 +140,7 @@ def no_node(
 
 def no_node_for(total: int, obstacle: str) -> Refusal:
     """For a cause that lies with the pod, whatever the nodes."""
-    return Refusal(Why.NO_NODE, f"0/{total}{_NODES}{obstacle}.")
+    return Refusal(Why.NO_NODE, f"0/{total}{_NODES}{obstacle}.", lies_with_pod=True)
 
 
 def too_few_places(request: Iterable[tuple[str, int]], count: int, places: int) -> Refusal:
@@ -154,7 +156,7 @@ def no_domain(key: str) -> Refusal:
 
 def within_gang(name: str, members: int, lack: Refusal) -> Refusal:
     text = f"Gang {name} starts only when all its {members} members fit. {lack.message}"
-    return Refusal(lack.why, text)
+    return Refusal(lack.why, text, lack.lies_with_pod)
 
 
 @lru_cache(maxsize=1024)

@@ -55,7 +55,6 @@ class App(Level):
         "priorities",
         "queue",
         "ran",
-        "recorded",
         "running",
         "serial",
         "submitted",
@@ -76,8 +75,6 @@ class App(Level):
         self.running = False
         # Whether the API has ever shown one of its pods bound.
         self.ran = False
-        # Whether one of its pods carries the record of a bind by Fairlead.
-        self.recorded = False
         # Of its asks in line; kept by `FairOrder`.
         self.priorities = Priorities()
 

@@ -84,7 +84,7 @@ class Placement:
             if parent is None:
                 return None
             path = f"{parent}.{path}"
-        if f"{path}.".startswith(f"{RECOVERY}."):
+        if RECOVERY in path.split("."):
             raise _RuleError(f"{RECOVERY} is only for pods that already run")
         if path not in self._tree.queues:
             if path.count(".") >= MAX_CREATED_DEPTH:

@@ -17,7 +17,8 @@ from scheduler.queues.priorities import Priorities
 if TYPE_CHECKING:
     from scheduler.queues.app import App
 
-RECOVERY = "root.@recovery@"
+# The name of a leaf that counts running pods for which there is no other queue.
+RECOVERY = "@recovery@"
 
 
 class Queue(Level):
@@ -55,7 +56,7 @@ class Queue(Level):
     @property
     def follows_namespaces(self) -> bool:
         """Whether the quota annotations of its apps' namespaces apply to it."""
-        return self.config is None and self.is_leaf and self.path != RECOVERY
+        return self.config is None and self.is_leaf and self.name != RECOVERY
 
     def derive(self, namespace_quota: Quota | None = None) -> None:
         """Work out quota and properties from the config, or from the parent's template."""
@@ -64,7 +65,7 @@ class Queue(Level):
         source = config or (inherited if self.is_leaf else None)
         self.template = (config.childtemplate if config else None) or inherited
 
-        own = source.properties if source and self.path != RECOVERY else Properties()
+        own = source.properties if source and self.name != RECOVERY else Properties()
         self.properties = own.inheriting(parent.properties) if parent else own
 
         quota = Quota()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from scheduler.config.schema import QueueConfig
 from scheduler.model.objects import Quota
 from scheduler.model.resources import Resources
-from scheduler.queues.queue import Queue
+from scheduler.queues.queue import RECOVERY, Queue
 
 
 class QueueTree:
@@ -13,6 +13,7 @@ class QueueTree:
         self._on_come_or_go = on_come_or_go
         self.root = Queue("root", None, is_leaf=False)
         self.queues = {"root": self.root}
+        self.recovery_queues: dict[Queue, None] = {}
         self.namespace_quotas: dict[str, Quota] = {}
 
     def configure(self, root: QueueConfig) -> None:
@@ -50,6 +51,7 @@ class QueueTree:
             if queue.config and not queue.draining:
                 return
             del self.queues[queue.path], queue.parent.children[queue.name]
+            self.recovery_queues.pop(queue, None)
             self._on_come_or_go(queue.path)
             queue = queue.parent
 
@@ -63,6 +65,8 @@ class QueueTree:
     def _create(self, name: str, parent: Queue, is_leaf: bool) -> Queue:
         queue = parent.children[name] = Queue(name, parent, is_leaf)
         self.queues[queue.path] = queue
+        if name == RECOVERY:
+            self.recovery_queues[queue] = None
         self._on_come_or_go(queue.path)
         return queue
 

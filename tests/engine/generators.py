@@ -73,6 +73,7 @@ def random_config(rng, reshape=True, properties=True, guarantees=True):
             "queues": [root],
             "placementrules": [{"name": "provided", "create": not reshape or rng.random() < 0.7}],
             "nodesortpolicy": {"type": rng.choice(["fair", "binpacking"])},
+            "preemption": {"enabled": False},
         }
         text = json.dumps({"partitions": [partition]})
         if load_queue_file(text).file:

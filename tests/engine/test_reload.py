@@ -166,11 +166,21 @@ def test_a_running_pod_leaves_recovery_once_its_namespace_is_seen():
     assert sim.cores("root.a") == 1
 
 
-@pytest.mark.parametrize(
-    ("first_node", "user", "joins"),
-    [("", "analyst", True), ("", "builder", False), ("n0", "analyst", False)],
-)
-def test_a_recovered_app_grows_only_for_its_user_and_only_if_we_bound_it(first_node, user, joins):
-    sim = Sim(found=[pod("first", app="job", node=first_node)]).restarted(tree("{name: b}"))
-    sim.send(pod("second", app="job", user=user))
-    assert sim.cores(RECOVERY) == 1 + joins
+def test_a_restart_does_not_lift_the_quota_of_a_removed_queue():
+    sim = Sim(tree("{name: old, resources: {max: {vcore: 2}}}"))
+    sim.send(*pods("p", 5, "root.old", app="job"))
+    sim.send(tree())
+    sim = sim.restarted(tree())
+    assert (sim.bound(), sim.cores(RECOVERY), sim.why("p2")) == ({"p0", "p1"}, 2, "NoQueue")
+
+
+def test_after_a_restart_a_removed_leaf_still_counts_for_its_parent():
+    def org(*leaves):
+        children = ", ".join(f"{{name: {leaf}}}" for leaf in leaves)
+        return tree(f"{{name: org, resources: {{max: {{vcore: 4}}}}, queues: [{children}]}}")
+
+    sim = Sim(org("old", "new"), found=pods("old", 4, "root.org.old")).restarted(org("new"))
+    sim.send(pod("new", "root.org.new"))
+    assert (sim.cores("root.org.@recovery@"), sim.why("new")) == (4, "QueueMax")
+    sim.send(org("old", "new"))
+    assert sim.cores("root.org.old") == 4

@@ -293,3 +293,11 @@ def test_claims_in_flight_count_against_attach_limits_and_sole_use():
         *(pod(f"p{i}", mounting(name)) for i, name in enumerate(["sole", "sole", "one", "two"]))
     )
     assert sim.order == ["p0", "p2"]
+
+
+def test_a_pod_that_no_node_could_help_leaves_the_quota_to_others():
+    config = tree("{name: a, resources: {max: {vcore: 12}}}")
+    claim = {"spec": {"volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "typo"}}]}}
+    sim = Cluster(pod("first", claim, cpu=12), pod("second", cpu=6), config=config)
+    assert 'persistentvolumeclaim "typo" not found' in sim.refusal("first").message
+    assert sim.why("second") == "Unschedulable"

@@ -122,8 +122,7 @@ class Preemptor:
         self._spend(self._search.work * 1e-6, was_fruitful=plan is not None)
         if plan:
             self._evictions.order(plan.units, lambda victim: _explain(ask, victim, mandate))
-            for uid in plan.awaited:
-                self._watch_over(uid)
+            self._want_round(now + _SETTLE_SECONDS)
         elif self._search.is_unfinished:
             self._to_retry[cohort] = None
         return plan
@@ -195,11 +194,11 @@ class Preemptor:
         pod = self._ledger.grants[uid].pod
         if not pod.terminating:
             return
-        if (overdue_at := pod.grace_ends + STUCK_SECONDS) > self._timers.now:
-            self._want_round(overdue_at)
-        else:
+        if (overdue_at := pod.grace_ends + STUCK_SECONDS) <= self._timers.now:
             self._ledger.set_standing(uid, Standing.STUCK)
             self._pledges.pod_stays(uid)
+        elif self._pledges.of:
+            self._want_round(overdue_at)
 
 
 def _explain(preemptor: Ask, victim: Ask, mandate: Mandate) -> tuple[Motive, str]:
