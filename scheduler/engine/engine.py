@@ -1,46 +1,19 @@
 """The scheduling cycle. It takes events and the time, and returns effects."""
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 
 from scheduler.config.schema import Partition, QueueFile
 from scheduler.config.settings import Settings
-from scheduler.engine.apps import Apps
-from scheduler.engine.blockers import Blockers
-from scheduler.engine.deferred import Deferred
-from scheduler.engine.gangs.holds import Holds
-from scheduler.engine.gangs.planner import Planner
-from scheduler.engine.gangs.roster import Gangs
-from scheduler.engine.gangs.waiting import Waiting
-from scheduler.engine.ledger import Grant, Ledger
-from scheduler.engine.placer import Placer
-from scheduler.engine.pods import Pods, admission_order
-from scheduler.engine.preemption.allowance import Unit
-from scheduler.engine.preemption.evictions import Evictions
-from scheduler.engine.preemption.over_quota import OverQuota
-from scheduler.engine.preemption.pledges import Pledges
-from scheduler.engine.preemption.preemptor import Preemptor
-from scheduler.engine.preemption.protections import Protections
-from scheduler.engine.preemption.search import Search
-from scheduler.engine.reports import Reports
-from scheduler.engine.survey import Survey
-from scheduler.engine.timers import Timers
-from scheduler.engine.volume_waits import VolumeWaits
+from scheduler.engine.parts import Parts
+from scheduler.engine.pods import admission_order
 from scheduler.model import events as ev
 from scheduler.model.effects import Effect
-from scheduler.model.eviction import Motive
 from scheduler.model.gang import GangKey, Group
-from scheduler.model.objects import Namespace, Node, Pod, PriorityClass
+from scheduler.model.objects import Namespace, Node, Pod
 from scheduler.model.refusal import Refusal, Why
-from scheduler.model.shape import Shape
-from scheduler.model.subscriptions import Subscriptions
-from scheduler.nodes.fit import Fit
 from scheduler.nodes.node_changes import changes_between
-from scheduler.nodes.table import NodeTable
 from scheduler.queues.app import Ask
-from scheduler.queues.gang import Gang
-from scheduler.queues.order import FairOrder
-from scheduler.queues.tree import QueueTree
 
 # A few milliseconds of work, after which new events get their turn.
 ATTEMPTS_PER_STEP = 128
@@ -53,27 +26,9 @@ class Configured(ev.Event, frozen=True):
     problem: str = ""
 
 
-class Engine:
+class Engine(Parts):
     def __init__(self) -> None:
-        self._effects: list[Effect] = []
-        self.timers = Timers()
-        self.nodes = NodeTable()
-        grants: dict[str, Grant] = {}
-        self._waiting_shapes: Subscriptions[Shape] = Subscriptions()
-        self._waiting_for_volumes: Subscriptions[Ask] = Subscriptions()
-        self.fit = Fit(self.nodes, grants, self._announce)
-        self.ledger = Ledger(grants, self.fit)
-        self.deferred = Deferred()
-        self.tree = QueueTree(on_come_or_go=self.deferred.wake)
-        self.blockers = Blockers(self.ledger, self.fit, self._waiting_shapes)
-        self.order = FairOrder(self.tree.root, self.nodes.capacity, self.blockers.drop)
-        self.reports = Reports(self._effects)
-        self.apps = Apps(
-            self.tree, self.order, self.ledger, self.blockers, self.deferred, self.timers
-        )
-        self.volume_waits = VolumeWaits(self.fit.storage, self.timers, self._waiting_for_volumes)
-        self._priority_classes: dict[str, PriorityClass] = {}
-        self._assemble()
+        super().__init__()
         self.attempts = 0
         self._leading = False
         self._view_complete = False
@@ -81,62 +36,6 @@ class Engine:
         self._slice_ran_out = False
         # Until the first complete view, pods are only collected: their order must not matter.
         self._early_pods: dict[str, Pod] | None = {}
-
-    def _assemble(self) -> None:
-        ledger, fit, order, timers = self.ledger, self.fit, self.order, self.timers
-        reports, effects = self.reports, self._effects
-        self.waiting_gangs = Waiting(ledger, fit, order, timers, reports, effects)
-        self.holds = Holds(ledger, fit, self.apps)
-        self.gangs = Gangs(
-            ledger, fit, order, timers, self.holds, self.waiting_gangs, effects, self._end_gang
-        )
-        self.protections = Protections(self._priority_classes)
-        self.evictions = Evictions(ledger, self.protections, self.gangs, timers, effects)
-        self.pledges = Pledges(ledger, fit)
-        self.pods = Pods(
-            self.tree,
-            order,
-            ledger,
-            self.apps,
-            self.deferred,
-            reports,
-            timers,
-            fit.neighbours,
-            self.volume_waits,
-            self.gangs,
-            self.pledges,
-            self.evictions,
-            self._priority_classes,
-        )
-        self.over_quota = OverQuota(ledger, fit, self.protections, self.evictions)
-        self.preemptor = Preemptor(
-            ledger,
-            order,
-            self.blockers,
-            timers,
-            self.protections,
-            Search(ledger, fit, self.tree, self.pods.asks, self.protections),
-            self.evictions,
-            self.pledges,
-            self.over_quota,
-            self.tree.root,
-        )
-        self.placer = Placer(
-            fit,
-            order,
-            self.blockers,
-            timers,
-            self.pods,
-            self.volume_waits,
-            self.gangs,
-            Planner(ledger, fit, self.blockers, order, timers),
-            self.preemptor,
-            self.pledges,
-            self.evictions,
-            reports,
-            effects,
-        )
-        self.survey = Survey(self.blockers, fit, reports, self.waiting_gangs)
 
     @property
     def next_due(self) -> float:
@@ -220,16 +119,6 @@ class Engine:
             self.attempts += 1
             effort += placer.attempt(cohort)
         return self.attempts > before
-
-    def _announce(self, change: Hashable) -> None:
-        if not self.ledger.is_trying:
-            self._waiting_shapes.wake(change)
-            self._waiting_for_volumes.wake(change)
-
-    def _end_gang(self, gang: Gang, running: list[Ask]) -> None:
-        note = f"Evicted because gang {gang.key.name} lacks members that it cannot run without."
-        bound = tuple(ask for ask in running if ask.pod.node)
-        self.evictions.order([Unit(bound, gang)], lambda _: (Motive.BROKEN_GANG, note))
 
     def _apply(self, event: ev.Event) -> None:
         match event:
