@@ -23,12 +23,12 @@ def zone_spread(node_count: int, pod_count: int) -> Workload:
 
 
 def anti_affinity(node_count: int, pod_count: int) -> Workload:
-    return _apps(node_count, pod_count, _one_to_a_node)
+    return _apps(node_count, pod_count, one_to_a_node)
 
 
 def spread_and_anti_affinity(node_count: int, pod_count: int) -> Workload:
     return _apps(
-        node_count, pod_count, lambda app: _spread(app, "DoNotSchedule") | _one_to_a_node(app)
+        node_count, pod_count, lambda app: _spread(app, "DoNotSchedule") | one_to_a_node(app)
     )
 
 
@@ -110,7 +110,7 @@ def _spread(app: str, when_unsatisfiable: str) -> Json:
     return {"topologySpreadConstraints": [constraint]}
 
 
-def _one_to_a_node(app: str) -> Json:
+def one_to_a_node(app: str) -> Json:
     return {"affinity": {"podAntiAffinity": {REQUIRED: [_own_pods(app, HOSTNAME)]}}}
 
 
