@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from benchmarks import rule_workloads, workloads
+from benchmarks import batch_workloads, rule_workloads, stalls, workloads
 from benchmarks.contenders import BARE_LOOP, CONTENDERS, FAIRLEAD, KUBE_SCHEDULER, Contender
 
 
@@ -12,6 +12,7 @@ class Arrival(Enum):
     BACKLOG = auto()
     STEADY = auto()
     ONE_AT_A_TIME = auto()
+    BURST = auto()
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ CASES = (
     Case("pod-affinity", rule_workloads.pod_affinity, 5_000, 5_000),
     Case("preferences", rule_workloads.preferences, 5_000, 5_000),
     Case("bound-volumes", rule_workloads.bound_volumes, 5_000, 5_000),
+    Case("gangs", batch_workloads.gangs, 5_000, 10_000, contenders=(FAIRLEAD,)),
+    Case("preemption", batch_workloads.preemptors, 5_000, 500, Arrival.BURST),
 )
 
 
@@ -48,15 +51,22 @@ class EngineTrial:
     module: str
     # The module's options that follow the scale.
     sizes: dict[str, int]
+    options: tuple[str, ...] = ()
 
 
-ENGINE, CROWDED = "engine", "crowded"
+ENGINE, CROWDED, STALLS = "engine", "crowded", "stalls"
 _NEW_PODS = {"nodes": 5_000, "pods": 10_000}
 ENGINE_TRIALS = (
     EngineTrial(ENGINE, "engine-100k", "benchmarks.engine", {"pods": 100_000}),
     EngineTrial(ENGINE, "engine-1m", "benchmarks.engine", {"pods": 1_000_000}),
     EngineTrial(CROWDED, "empty", "benchmarks.crowded_engine", _NEW_PODS | {"running": 0}),
     EngineTrial(CROWDED, "crowded", "benchmarks.crowded_engine", _NEW_PODS | {"running": 100_000}),
+    *(
+        EngineTrial(
+            STALLS, f"{STALLS}-{name}", "benchmarks.stalls", {"nodes": 5_000}, (f"--only={name}",)
+        )
+        for name in stalls.SCENARIOS
+    ),
 )
 
 
@@ -70,6 +80,8 @@ class Comparison:
     at_least: float | None = None
     at_most: float | None = None
     subject: str = FAIRLEAD.name
+    # Where the rival runs, if not in the same case.
+    rival_case: str | None = None
 
 
 _KUBE, _BARE = KUBE_SCHEDULER.name, BARE_LOOP.name
@@ -98,9 +110,17 @@ COMPARISONS = (
     Comparison("pod-affinity", "binds_per_second", _KUBE, at_least=3),
     Comparison("preferences", "binds_per_second", _KUBE, at_least=3),
     Comparison("bound-volumes", "binds_per_second", _KUBE, at_least=3),
+    Comparison("gangs", "binds_per_second", FAIRLEAD.name, at_least=0.8, rival_case="backlog"),
+    Comparison("preemption", "all_bound_seconds", _KUBE, at_most=0.5),
+    Comparison("preemption", "victims", _KUBE),
     Comparison(ENGINE, "placements_per_second", None, at_least=20_000, subject="engine-100k"),
     Comparison(ENGINE, "placements_per_second", "engine-100k", at_least=0.5, subject="engine-1m"),
     Comparison(ENGINE, "end_to_end_per_second", None, subject="engine-100k"),
     Comparison(ENGINE, "end_to_end_per_second", "engine-100k", subject="engine-1m"),
     Comparison(CROWDED, "end_to_end_per_second", "empty", at_least=0.5, subject="crowded"),
+    *(
+        Comparison(STALLS, "longest_step_seconds", None, at_most=0.25, subject=trial.name)
+        for trial in ENGINE_TRIALS
+        if trial.case == STALLS
+    ),
 )

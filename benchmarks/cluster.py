@@ -15,6 +15,7 @@ from scheduler.sandbox.control_plane import ControlPlane
 NAMESPACE = "fairlead"
 NODES = "/api/v1/nodes"
 PODS = "/api/v1/namespaces/default/pods"
+PRIORITY_CLASSES = "/apis/scheduling.k8s.io/v1/priorityclasses"
 STORAGE = {
     "storageclasses": "/apis/storage.k8s.io/v1/storageclasses",
     "csinodes": "/apis/storage.k8s.io/v1/csinodes",
@@ -42,8 +43,11 @@ def save_cluster(workload: Workload, state: Path, *, with_pods: bool) -> SavedCl
         plane.api.create_many(NODES, workload.nodes)
         for plural, bodies in workload.storage.items():
             plane.api.create_many(STORAGE[plural], bodies)
+        plane.api.create_many(PRIORITY_CLASSES, workload.priority_classes)
+        plane.api.create_many(PODS, workload.running)
         pods = plane.api.create_many(PODS, workload.pods if with_pods else [])
         plane.stop_and_save(state)
+    pods = [pod for pod in pods if pod["metadata"]["name"] not in workload.unplaceable]
     return SavedCluster(state, workload, _place_in_turn(workload.nodes, pods))
 
 

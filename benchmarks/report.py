@@ -11,6 +11,8 @@ HEADINGS = {
     "binds_per_second": "binds/s",
     "first_bind_seconds": "first bind s",
     "last_bind_seconds": "last bind s",
+    "all_bound_seconds": "all bound s",
+    "victims": "victims",
     "p50_ms": "p50 ms",
     "p99_ms": "p99 ms",
     "cpu_ms_per_pod": "CPU ms/pod",
@@ -18,6 +20,7 @@ HEADINGS = {
     "events": "events",
     "placements_per_second": "placements/s",
     "end_to_end_per_second": "end to end/s",
+    "longest_step_seconds": "longest step s",
 }
 
 
@@ -38,8 +41,11 @@ def judge(runs: list[Run]) -> list[Verdict]:
 
 def _judge(comparison: Comparison, runs: list[Run]) -> Verdict:
     own, rivals = (
-        [run for run in runs if (run.case, run.contender) == (comparison.case, name)]
-        for name in (comparison.subject, comparison.rival)
+        [run for run in runs if (run.case, run.contender) == side]
+        for side in (
+            (comparison.case, comparison.subject),
+            (comparison.rival_case or comparison.case, comparison.rival),
+        )
     )
     result, rival_result = _median(own, comparison.figure), _median(rivals, comparison.figure)
     ratio = result / rival_result if result is not None and rival_result else None
@@ -67,12 +73,13 @@ def verdict_table(verdicts: list[Verdict]) -> str:
 
 def _verdict_row(verdict: Verdict) -> list[str]:
     comparison = verdict.comparison
+    rival = comparison.rival_case or comparison.rival
     return [
         comparison.subject if comparison.subject.startswith(comparison.case) else comparison.case,
         HEADINGS[comparison.figure],
         _target(comparison),
         _number(verdict.result),
-        f"{comparison.rival} {_number(verdict.rival_result)}" if comparison.rival else "",
+        f"{rival} {_number(verdict.rival_result)}" if rival else "",
         "" if verdict.ratio is None else f"{verdict.ratio:.2f}x",
         {True: "yes", False: "NO", None: ""}[verdict.met],
     ]

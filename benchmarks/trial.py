@@ -11,6 +11,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
+from benchmarks.batch_checks import find_needless_victims, find_split_gangs, find_victims
 from benchmarks.cases import Arrival, Case, EngineTrial
 from benchmarks.checks import count_within_quota, find_problems
 from benchmarks.cluster import NODES, PODS, SavedCluster
@@ -20,13 +21,15 @@ from benchmarks.timeline import API_SERVER_FLAGS, Timeline
 from benchmarks.usage import Usage
 from benchmarks.workloads import ONLY_QUEUE
 from scheduler.sandbox import objects
-from scheduler.sandbox.api import CONNECTIONS
+from scheduler.sandbox.api import CONNECTIONS, Json
 from scheduler.sandbox.control_plane import ControlPlane
 
 STEADY_PODS_PER_SECOND = 200
 IDLE_PAUSE_SECONDS = (0.01, 0.03)
 STALL_SECONDS = 60
 WARM_UP_POD = objects.pod("warm-up", 1, "1Gi", queue=ONLY_QUEUE)
+# It asks for nothing, so a full cluster has room for it.
+WEIGHTLESS_POD = objects.pod("warm-up", queue=ONLY_QUEUE)
 
 
 @dataclass(frozen=True)
@@ -45,12 +48,13 @@ def run_on_cluster(case: Case, cluster: SavedCluster, contender: Contender) -> R
         except (TimeoutError, ChildProcessError) as error:
             log = plane.log_tail(contender.name)
             return Run(case.name, contender.name, problems=[f"{error}. Its log ends:\n{log}"])
-        return Run(case.name, contender.name, figures, trial.check())
+        outcome, problems = trial.check()
+        return Run(case.name, contender.name, figures | outcome, problems)
 
 
 def run_engine(trial: EngineTrial, scale: float) -> Run:
     sizes = (f"--{option}={round(size * scale)}" for option, size in trial.sizes.items())
-    command = [sys.executable, "-m", trial.module, *sizes]
+    command = [sys.executable, "-m", trial.module, *sizes, *trial.options]
     process = subprocess.run(command, capture_output=True, text=True)
     if process.returncode:
         return Run(trial.case, trial.name, problems=[process.stderr])
@@ -64,12 +68,11 @@ class _Trial:
         self._command = contender.command(plane, cluster)
         self._timeline = Timeline(plane.directory)
         self._pods = cluster.workload.pods
-        self._storage = cluster.workload.storage
+        self._workload = cluster.workload
         self._queue_file = cluster.workload.queue_file if contender.knows_quotas else None
+        placeable = self._without_excused(self._pods)
         self._expected_binds = (
-            count_within_quota(self._pods, self._queue_file)
-            if self._queue_file
-            else len(self._pods)
+            count_within_quota(placeable, self._queue_file) if self._queue_file else len(placeable)
         )
 
     def measure(self, arrival: Arrival) -> dict[str, float]:
@@ -79,17 +82,31 @@ class _Trial:
         with Usage(self._process.pid) as usage:
             if arrival is Arrival.BACKLOG:
                 figures = self._measure_backlog(usage, started)
+            elif arrival is Arrival.BURST:
+                figures = self._measure_burst(usage)
             else:
                 figures = self._measure_arrivals(usage, arrival)
         self._require_alive()
         self._process.kill()
         return figures | {"peak_mib": usage.peak_bytes / 2**20, "events": self._count_events()}
 
-    def check(self) -> list[str]:
+    def check(self) -> tuple[dict[str, float], list[str]]:
+        """The figures that only the final state shows, and its faults."""
         nodes, pods = (self._plane.api.get(path)["items"] for path in (NODES, PODS))
+        victims = find_victims(self._workload.running, pods)
+        problems = [
+            *find_problems(nodes, self._without_excused(pods), self._queue_file),
+            *find_broken_rules(nodes, pods, self._workload.storage),
+            *find_split_gangs(pods),
+            # Only Fairlead promises this. A rival's waste shows in its figure.
+            *(find_needless_victims(nodes, pods, victims) if self._queue_file else ()),
+        ]
+        return {"victims": len(victims)} if self._workload.running else {}, problems
+
+    def _without_excused(self, pods: list[Json]) -> list[Json]:
+        excused = self._workload.unplaceable
         return [
-            *find_problems(nodes, pods, self._queue_file),
-            *find_broken_rules(nodes, pods, self._storage),
+            p for p in pods if p["spec"].get("nodeName") or p["metadata"]["name"] not in excused
         ]
 
     def _let_machine_settle(self) -> None:
@@ -109,12 +126,29 @@ class _Trial:
             "cpu_ms_per_pod": 1000 * usage.cpu_seconds() / len(bound),
         }
 
-    def _measure_arrivals(self, usage: Usage, arrival: Arrival) -> dict[str, float]:
-        # A first bind proves readiness in the same way for every contender.
-        self._plane.api.create(PODS, WARM_UP_POD)
+    def _warm_up(self, usage: Usage, pod: Json) -> float:
+        """A first bind proves readiness in the same way for all. Returns the CPU time so far."""
+        self._plane.api.create(PODS, pod)
         self._wait_for_binds(1)
         usage.wait_until_quiet()
-        cpu_before = usage.cpu_seconds()
+        return usage.cpu_seconds()
+
+    def _measure_burst(self, usage: Usage) -> dict[str, float]:
+        cpu_before = self._warm_up(usage, WEIGHTLESS_POD)
+        self._plane.api.create_many(PODS, self._pods)
+        self._wait_for_binds(1 + self._expected_binds)
+        usage.wait_until_quiet()
+
+        created, bound = self._timeline.read()
+        del bound[WEIGHTLESS_POD["metadata"]["name"]]
+        return {
+            "bound": len(bound),
+            "all_bound_seconds": max(bound.values()) - min(created[name] for name in bound),
+            "cpu_ms_per_pod": 1000 * (usage.cpu_seconds() - cpu_before) / len(bound),
+        }
+
+    def _measure_arrivals(self, usage: Usage, arrival: Arrival) -> dict[str, float]:
+        cpu_before = self._warm_up(usage, WARM_UP_POD)
         if arrival is Arrival.STEADY:
             self._submit_steadily()
         else:

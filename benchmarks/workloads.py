@@ -19,6 +19,11 @@ class Workload:
     queue_file: Json
     # By the plural of their kind.
     storage: dict[str, list[Json]] = field(default_factory=dict)
+    priority_classes: list[Json] = field(default_factory=list)
+    # Pods that have their nodes from the start.
+    running: list[Json] = field(default_factory=list)
+    # Names of the pods that must stay unbound.
+    unplaceable: frozenset[str] = frozenset()
 
 
 def empty_nodes(node_count: int, pod_count: int) -> list[Json]:
@@ -28,7 +33,7 @@ def empty_nodes(node_count: int, pod_count: int) -> list[Json]:
 
 
 def one_queue() -> Json:
-    return _queue_file([{"name": "batch"}])
+    return queue_file([{"name": "batch"}])
 
 
 def minimal(node_count: int, pod_count: int) -> Workload:
@@ -101,7 +106,7 @@ def realistic(node_count: int, pod_count: int) -> Workload:
     return Workload(
         [objects.node(f"node-{n}", cpu, f"{4 * cpu}Gi") for n in range(node_count)],
         pods,
-        _queue_file(_parents_of_ten("org", _parents_of_ten("unit", leaves))),
+        queue_file(_parents_of_ten("org", _parents_of_ten("unit", leaves))),
     )
 
 
@@ -120,7 +125,7 @@ def _parents_of_ten(kind: str, queues: list[Json]) -> list[Json]:
     ]
 
 
-def _queue_file(queues: list[Json]) -> Json:
+def queue_file(queues: list[Json]) -> Json:
     root = {"name": "root", "submitacl": "*", "queues": queues}
     return {
         "partitions": [
