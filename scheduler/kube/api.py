@@ -85,7 +85,9 @@ class Api:
         url = URL(f"{self._connection.server}{path}&timeoutSeconds={_WATCH_SECONDS}", encoded=True)
         timeout = aiohttp.ClientTimeout(total=_WATCH_SECONDS + TIMEOUT_SECONDS)
         try:
-            async with self._session.get(url, timeout=timeout, read_bufsize=_MAX_LINE) as response:
+            async with self._session.get(
+                url, timeout=timeout, read_bufsize=_MAX_LINE, allow_redirects=False
+            ) as response:
                 response.raise_for_status()
                 async for line in response.content:
                     if line.endswith(b"\n"):

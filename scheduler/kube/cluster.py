@@ -128,6 +128,11 @@ class Cluster:
         by_name = {each.metadata.name: each for each in self._configmaps.values.values()}
         return by_name if self._configmaps.is_complete else None
 
+    def stays(self, uid: str) -> bool:
+        """Whether the pod has neither ended nor begun to."""
+        pod = self._pods.values.get(uid)
+        return isinstance(pod, Pod) and not pod.terminating
+
     def config_delivered(self) -> None:
         self._is_configured = True
         self._check_completeness()
@@ -175,6 +180,7 @@ class Cluster:
         if complete != self.is_complete:
             self.is_complete = complete
             self._synced.set(complete)
+            self.stand_ins.change_view(complete)
             self._post(ev.ViewChanged(complete))
             logger.info("The view of the cluster is %s", "complete" if complete else "being reread")
 

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable, Sequence
 
-from scheduler.kube.api import Api, Reply, pod_path
+from scheduler.kube.api import NO_REPLY, Api, Reply, pod_path
 from scheduler.kube.reporter import Reporter, subject_of
 from scheduler.kube.telemetry import Telemetry
 from scheduler.model.effects import Evict, Victim
@@ -24,19 +24,37 @@ class Evictor:
         api: Api,
         reporter: Reporter,
         telemetry: Telemetry,
+        stays: Callable[[str], bool],
         post: Callable[[Event], None],
         may_write: Callable[[], bool],
     ) -> None:
         self._api = api
         self._reporter = reporter
         self._telemetry = telemetry
+        self._stays = stays
         self._post = post
         self._may_write = may_write
         self._slots = asyncio.Semaphore(CONCURRENCY)
+        self._plans_begun = 0
+        self._is_draining = False
         self.is_paused = False
 
     async def evict(self, effect: Evict) -> None:
-        victims = effect.victims
+        if self._is_draining:
+            return
+        self._plans_begun += 1
+        try:
+            await self._evict_all(effect.victims)
+        finally:
+            self._plans_begun -= 1
+
+    async def drain(self) -> None:
+        """Begin no more plans, and finish the others: the next leader would not know of them."""
+        self._is_draining = True
+        while self._plans_begun:
+            await asyncio.sleep(0.01)
+
+    async def _evict_all(self, victims: Sequence[Victim]) -> None:
         # A dry run meets the same budgets and webhooks, so most refusals come before any harm.
         for is_dry_run in (True, False) if len(victims) > 1 else (False,):
             # Victims of one plan often share a budget, and the API server makes rivals wait.
@@ -71,27 +89,37 @@ class Evictor:
             "deleteOptions": options,
         }
         path = f"{pod_path(pod.namespace, pod.name)}/eviction{'?dryRun=All' * is_dry_run}"
+        may_have_landed = False
         for _ in range(_MAX_TRIES):
             async with self._slots:
                 while not self._may_write():
                     await asyncio.sleep(0.05)
                 if self.is_paused:
                     return False
+                # Evicting a pod that has finished meanwhile would delete it, and its logs.
+                if not (may_have_landed or self._stays(pod.uid)):
+                    return True
                 reply = await self._api.call("evict", "POST", path, eviction, expect=404)
+            if reply.ok or (may_have_landed and _is_gone(reply)):
+                if not is_dry_run:
+                    self._announce(victim)
+                return True
             if _is_gone(reply):
                 return True
             if not (reply.is_transient or reply.status == 409) or _is_final(reply):
                 break
+            may_have_landed |= reply.status == NO_REPLY and not is_dry_run
             await asyncio.sleep(reply.retry_after)
-        if not reply.ok:
-            self._telemetry.evictions_refused.inc()
-            logger.warning("Cannot evict %s/%s: %s", pod.namespace, pod.name, reply.message)
-        elif not is_dry_run:
-            self._telemetry.evictions.labels(victim.motive).inc()
-            logger.info("Evicted %s/%s. %s", pod.namespace, pod.name, victim.note)
-            subject = subject_of(pod)
-            self._reporter.notify(subject, "Preempted", victim.note, "Preempting", is_warning=False)
-        return reply.ok
+        self._telemetry.evictions_refused.inc()
+        logger.warning("Cannot evict %s/%s: %s", pod.namespace, pod.name, reply.message)
+        return False
+
+    def _announce(self, victim: Victim) -> None:
+        pod = victim.pod
+        self._telemetry.evictions.labels(victim.motive).inc()
+        logger.info("Evicted %s/%s. %s", pod.namespace, pod.name, victim.note)
+        subject = subject_of(pod)
+        self._reporter.notify(subject, "Preempted", victim.note, "Preempting", is_warning=False)
 
 
 def _is_gone(reply: Reply) -> bool:

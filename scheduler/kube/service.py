@@ -35,7 +35,7 @@ from scheduler.model.gang import GangKey
 
 logger = logging.getLogger(__name__)
 
-_DRAIN_BINDS_SECONDS = 5.0
+_DRAIN_WRITES_SECONDS = 5.0
 _DRAIN_REPORTS_SECONDS = 1.0
 
 
@@ -235,9 +235,9 @@ class Service:
         if self._term is None:
             return
         try:
-            await asyncio.wait_for(self._term.binder.drain(), _DRAIN_BINDS_SECONDS)
+            await asyncio.wait_for(self._term.drain(), _DRAIN_WRITES_SECONDS)
         except TimeoutError:
-            logger.warning("A bind may still land, so the Lease is left to expire")
+            logger.warning("A bind or an eviction may still land, so the Lease is left to expire")
             return
         with suppress(TimeoutError):
             await asyncio.wait_for(self._reporter.drain(), _DRAIN_REPORTS_SECONDS)

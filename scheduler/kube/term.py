@@ -9,6 +9,7 @@ from scheduler.kube.api import Api
 from scheduler.kube.binder import Binder
 from scheduler.kube.cluster import Cluster
 from scheduler.kube.evictor import Evictor
+from scheduler.kube.gangs.phases import Phases
 from scheduler.kube.gangs.pod_groups import VOLCANO
 from scheduler.kube.gangs.writer import GangWriter
 from scheduler.kube.reporter import Reporter
@@ -33,25 +34,28 @@ class Term:
         self._reporter = reporter
         self._start_task = start
         self._tasks: set[asyncio.Task[None]] = set()
-        self.binder = Binder(api, cluster.unbound, reporter, telemetry, post, may_write)
-        self._evictor = Evictor(api, reporter, telemetry, post, may_write)
+        self._binder = Binder(api, cluster.unbound, reporter, telemetry, post, may_write)
+        self._evictor = Evictor(api, reporter, telemetry, cluster.stays, post, may_write)
         self._gangs = GangWriter(api, cluster.unbound, reporter, cluster.groups, post, may_write)
-        self._claims_groups = False
-        self._start(self.binder.run())
+        self._phases = Phases(api, cluster.volcano_phases, may_write, self._start)
+        self._start(self._binder.run())
 
     def end(self) -> None:
         for task in self._tasks:
             task.cancel()
 
+    async def drain(self) -> None:
+        await asyncio.gather(self._binder.drain(), self._evictor.drain())
+
     def configure(self, settings: Settings) -> None:
         self._evictor.is_paused = settings.evictions_per_minute == 0
-        self._claims_groups = settings.claims_volcano_groups
+        self._phases.is_enabled = settings.claims_volcano_groups
         for key in list(self._cluster.volcano_phases):
             self.admit_group(key)
 
     def admit_group(self, key: GangKey) -> None:
         """Volcano's operators create no pods before this. The pods then wait as a gang."""
-        self._move_group(key, ("", "Pending"), "Inqueue")
+        self._phases.advance(key, "Inqueue")
 
     def carry_out(self, effect: fx.Effect) -> None:
         match effect:
@@ -74,20 +78,15 @@ class Term:
     def _bind(self, bind: fx.Bind) -> None:
         self._reporter.withdraw(bind.pod.uid)
         if bind.gang and bind.gang.source == VOLCANO.source:
-            self._move_group(bind.gang, ("", "Pending", "Inqueue"), "Running")
+            self._phases.advance(bind.gang, "Running")
         if bind.gang and self._cluster.stand_ins.has_any(bind.gang):
             self._start(self._bind_without_stand_ins(bind, bind.gang))
         else:
-            self.binder.submit(bind)
+            self._binder.submit(bind)
 
     async def _bind_without_stand_ins(self, bind: fx.Bind, gang: GangKey) -> None:
         await self._cluster.stand_ins.remove(gang)
-        self.binder.submit(bind)
-
-    def _move_group(self, key: GangKey, phases: tuple[str, ...], to: str) -> None:
-        if self._claims_groups and self._cluster.volcano_phases.get(key) in phases:
-            self._cluster.volcano_phases[key] = to
-            self._start(self._gangs.set_phase(key, to))
+        self._binder.submit(bind)
 
     def _start(self, work: Coroutine[Any, Any, None]) -> None:
         task = self._start_task(work)

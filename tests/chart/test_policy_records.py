@@ -14,7 +14,12 @@ from tests.chart.workloads import (
 )
 
 FAIRLEAD = "system:serviceaccount:fairlead:fairlead"
-RECORD = {"fairlead/queue": "root.ml", "fairlead/app": "train", "fairlead/user": "analyst"}
+RECORD = {
+    "fairlead/queue": "root.ml",
+    "fairlead/app": "train",
+    "fairlead/user": "analyst",
+    "fairlead/gang": '{"started":1,"held":{"worker":3}}',
+}
 DENIED = "only Fairlead writes"
 
 
@@ -75,6 +80,13 @@ def test_a_record_cannot_be_prepared_before_binding(guarded, analyst, kind):
     )
 
 
+def test_a_gangs_progress_cannot_be_forged_alone(guarded, analyst):
+    forged = {"fairlead/gang": RECORD["fairlead/gang"]}
+    assert DENIED in analyst.denial("POST", PODS, workload("Pod", forged, nodeName="node"))
+    path = store(guarded, "Pod", None)
+    assert DENIED in analyst.denial("POST", f"{path}/binding", binding(path, forged))
+
+
 def test_others_bind_only_without_a_record(guarded, analyst):
     path = store(guarded, "Pod", None)
     for endpoint in (f"{path}/binding", "/api/v1/namespaces/default/bindings"):
@@ -106,11 +118,19 @@ def test_a_recorded_pod_lives_its_usual_life(guarded, analyst, recorded_pod):
         assert analyst.denial(method, recorded_pod + subresource, body) is None
 
 
-def test_policy_passes_the_type_check(guarded):
-    path = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies/fairlead"
+def test_policies_pass_the_type_check(guarded):
+    def verdicts():
+        policies = guarded.api.get(
+            "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies"
+        )
+        return {
+            each["metadata"]["name"]: each["status"].get("typeChecking")
+            for each in policies["items"]
+        }
+
     manager = guarded.start_controller_manager("validatingadmissionpolicy-status-controller")
     try:
-        eventually(lambda: "typeChecking" in guarded.api.get(path)["status"])
+        eventually(lambda: None not in verdicts().values())
     finally:
         manager.kill()
-    assert guarded.api.get(path)["status"]["typeChecking"] == {}
+    assert verdicts() == {"fairlead": {}, "fairlead-stand-ins": {}}

@@ -67,12 +67,17 @@ def test_account_has_exactly_these_permissions(guarded):
     anywhere = permissions(ACCOUNT, "other")
     watched = ["pods", "nodes", "namespaces", "priorityclasses", "storageclasses", "csidrivers"]
     watched += ["csinodes", "csistoragecapacities", "volumeattachments"]
+    watched += ["poddisruptionbudgets", "podgroups"]
     volumes = ["persistentvolumeclaims", "persistentvolumes"]
     assert anywhere - everybody == {
         *(f"{verb} {resource}" for verb in ("list", "watch") for resource in watched),
         *(f"{verb} {kind}" for verb in ("get", "list", "watch", "patch") for kind in volumes),
         "get pods",
+        "create pods",
+        "delete pods",
         "create pods/binding",
+        "create pods/eviction",
+        "patch podgroups",
         "patch pods/status",
         "create events",
     }

@@ -142,6 +142,15 @@ def test_optional_objects_can_be_left_out():
     }
 
 
+def test_only_the_policy_brings_the_right_to_create_and_delete_pods():
+    def verbs(**values):
+        rules = render(**values)["ClusterRole"]["rules"]
+        return {verb for rule in rules if "pods" in rule["resources"] for verb in rule["verbs"]}
+
+    assert verbs(admissionPolicy={"enabled": False}) == {"get", "list", "watch"}
+    assert verbs() == {"get", "list", "watch", "create", "delete"}
+
+
 def test_no_queues_means_no_key():
     assert "data" not in render()["ConfigMap"]
 

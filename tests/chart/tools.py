@@ -33,13 +33,16 @@ def render_text(release="fairlead", namespace="fairlead", **values):
 
 
 def render(**options):
-    """The rendered objects by kind. The chart has at most one of each."""
+    """The rendered objects by kind. Those for stand-in pods are under "stand-in <kind>"."""
     return by_kind(render_text(**options))
 
 
 def by_kind(text):
     objects = list(yaml.safe_load_all(text))
-    indexed = {item["kind"]: item for item in objects}
+    indexed = {
+        "stand-in " * item["metadata"]["name"].endswith("-stand-ins") + item["kind"]: item
+        for item in objects
+    }
     assert len(indexed) == len(objects)
     return indexed
 

@@ -35,6 +35,10 @@ class Request:
                 "watch" if "watch" in self.query else "page" if "continue" in self.query else "list"
             )
             return f"{verb} {last}"
+        if "/podgroups" in self.path:
+            return "groups" if self.method == "GET" else "phase"
+        if last == "eviction":
+            return "trial eviction" if "dryRun" in self.query else "eviction"
         if "/leases" in self.path:
             return "lease"
         if "/configmaps" in self.path:
@@ -241,3 +245,13 @@ def lose_request(exchange):
 def lose_reply(exchange):
     exchange.send_upstream().read()
     exchange.drop()
+
+
+def as_user(name):
+    """The real server judges the request as somebody else's."""
+
+    def action(exchange):
+        exchange.asked.headers["Impersonate-User"] = name
+        exchange.forward()
+
+    return action

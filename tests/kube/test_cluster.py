@@ -5,6 +5,7 @@ from prometheus_client import CollectorRegistry
 
 from scheduler.kube.cluster import Cluster
 from scheduler.kube.config_source import ConfigSource
+from scheduler.kube.gangs.stand_ins import StandInKeeper
 from scheduler.kube.reporter import Reporter
 from scheduler.kube.telemetry import Telemetry
 from scheduler.kube.unbound import Unbound
@@ -21,7 +22,10 @@ def test_a_pod_that_only_an_abandoned_list_showed_is_forgotten():
     # The writers never run, so they need no connection.
     reporter = Reporter(None, unbound, telemetry, "test", lambda: False)
     config = ConfigSource(None, reporter, telemetry, "ns", [], [], lambda: False)
-    cluster = Cluster(["fairlead"], unbound, reporter, config, telemetry, lambda event: None)
+    stand_ins = StandInKeeper(None, reporter, "fairlead", lambda: False, None)
+    cluster = Cluster(
+        ["fairlead"], unbound, stand_ins, reporter, config, telemetry, lambda event: None, None
+    )
     mirrors = {mirror.plural: mirror for mirror in cluster.mirrors}
     pods = mirrors["pods"]
 

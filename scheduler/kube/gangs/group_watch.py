@@ -6,6 +6,7 @@ custom resource definition of the cluster.
 
 import asyncio
 import logging
+import time
 from typing import Any
 
 from scheduler.kube.adapter import LINE, PAGE
@@ -15,14 +16,17 @@ from scheduler.kube.nesting import decode
 
 logger = logging.getLogger(__name__)
 
-_ABSENT_SECONDS = 3.0
-_RELIST_SECONDS = 0.5
+_RELIST_SECONDS = 3.0
+_RETRY_SECONDS = 0.5
+# How long a passing fault may hold up a start. Without its group, a running gang has no holds.
+_PATIENCE_SECONDS = 15.0
 
 
 async def follow(api: Api, path: str, mirror: Mirror[Any, Any]) -> None:
-    """A failure counts as a complete list, so that it holds up only the pods of these groups."""
-    last_status = 404
+    """A lasting failure counts as a complete list, so it holds up only these groups' pods."""
+    last_status, patient_until = 404, time.monotonic() + _PATIENCE_SECONDS
     while True:
+        asked_at = time.monotonic()
         reply = await api.call("groups", "GET", path, expect=404)
         if reply.ok:
             page = decode(PAGE, reply.body)
@@ -34,9 +38,13 @@ async def follow(api: Api, path: str, mirror: Mirror[Any, Any]) -> None:
                 if event.type == "ERROR":
                     break
                 mirror.update(event.object, event.type == "DELETED")
+        elif reply.is_transient and not mirror.is_complete and asked_at < patient_until:
+            await asyncio.sleep(_RETRY_SECONDS)
+            continue
         elif reply.status == 404 or not mirror.is_complete:
             mirror.end_list("0", is_current=True)
         if not reply.ok and reply.status not in (404, last_status):
             logger.warning("Cannot list %s: %s", path, reply.message)
         last_status = reply.status
-        await asyncio.sleep(_RELIST_SECONDS if reply.ok else _ABSENT_SECONDS)
+        # Also after a watch that was refused, or whole lists would follow each other closely.
+        await asyncio.sleep(max(0.0, asked_at + _RELIST_SECONDS - time.monotonic()))

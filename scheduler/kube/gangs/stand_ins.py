@@ -2,6 +2,8 @@
 
 import asyncio
 import hashlib
+import math
+import time
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -57,6 +59,8 @@ class StandInKeeper:
         self._stale: set[str] = set()
         self._later: dict[str, asyncio.TimerHandle] = {}
         self._refusals: dict[str, str] = {}
+        # Before this, the engine may not yet have said what it wants.
+        self._settled_at = math.inf
 
     def translate(self, pod: PodJson) -> StandIn | None:
         meta = pod.metadata
@@ -94,6 +98,9 @@ class StandInKeeper:
         for tag in self._existing:
             self._review_later(tag, _ORPHAN_SECONDS)
 
+    def change_view(self, is_complete: bool) -> None:
+        self._settled_at = time.monotonic() + _ORPHAN_SECONDS if is_complete else math.inf
+
     def has_any(self, gang: GangKey) -> bool:
         if not (self._existing or self._tasks):
             return False
@@ -113,7 +120,14 @@ class StandInKeeper:
 
     def _review_later(self, tag: str, seconds: float) -> None:
         if tag not in self._later:
-            self._later[tag] = asyncio.get_running_loop().call_later(seconds, self._review, tag)
+            self._later[tag] = asyncio.get_running_loop().call_later(seconds, self._wake, tag)
+
+    def _wake(self, tag: str) -> None:
+        del self._later[tag]
+        if tag in self._wanted or (wait := self._settled_at - time.monotonic()) <= 0:
+            self._review(tag)
+        elif tag in self._existing:
+            self._review_later(tag, min(wait, _ORPHAN_SECONDS))
 
     def _review(self, tag: str) -> None:
         if timer := self._later.pop(tag, None):
@@ -143,11 +157,15 @@ class StandInKeeper:
             return await self._create(tag, name, templates[name], wanted.owner)
 
         for first in range(0, len(names), _AT_ONCE):
-            if tag in self._stale or not self._may_write():
+            if tag in self._stale:
+                return
+            if not self._may_write():
+                self._review_later(tag, _RETRY_SECONDS)
                 return
             replies = await asyncio.gather(*map(mend, names[first : first + _AT_ONCE]))
             if failure := next((reply for reply in replies if not reply.ok), None):
-                self._review_later(tag, _RETRY_SECONDS)
+                pause = failure.retry_after if failure.is_transient else _RETRY_SECONDS
+                self._review_later(tag, pause)
                 if wanted and not failure.is_transient and failure.status not in (404, 409):
                     self._complain(tag, wanted, failure.message)
                 return

@@ -2,17 +2,18 @@
 
 import asyncio
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 
 import msgspec
 
 from scheduler.kube.adapter import PAGE
 from scheduler.kube.api import Api, Reply, pod_path
-from scheduler.kube.gangs.membership import progress_annotation
-from scheduler.kube.gangs.pod_groups import DIALECTS, VOLCANO
+from scheduler.kube.gangs.membership import progress_annotation, read_progress
+from scheduler.kube.gangs.pod_groups import DIALECTS
 from scheduler.kube.nesting import decode
 from scheduler.kube.reporter import Reporter, subject_of
-from scheduler.kube.schema import Object
+from scheduler.kube.schema import Metadata, Object
 from scheduler.kube.unbound import Unbound
 from scheduler.model.effects import Fail, RecordProgress
 from scheduler.model.events import Event, SucceededCounted
@@ -47,6 +48,8 @@ class GangWriter:
         self._may_write = may_write
         self._slots = asyncio.Semaphore(8)
         self._progress: dict[str, RecordProgress] = {}
+        # By namespace, for as long as a task lists there.
+        self._to_count: dict[str, set[GangKey]] = {}
 
     async def fail(self, effect: Fail) -> None:
         pod = effect.pod
@@ -75,27 +78,35 @@ class GangWriter:
             del self._progress[pod.uid]
 
     async def count_succeeded(self, key: GangKey) -> None:
-        if (group := self._groups.get(key)) is None:
+        """One list at a time in each namespace serves all the gangs that have asked by then."""
+        if key not in self._groups:
             return
-        read_pod, number = DIALECTS[key.source].read_pod, 0
-        path = f"/api/v1/namespaces/{key.namespace}/pods?fieldSelector=status.phase%3DSucceeded"
-        # Version 0 is served from the API server's cache.
-        reply = await self._call("succeeded_pods", "GET", f"{path}&resourceVersion=0")
+        namespace, is_first = key.namespace, key.namespace not in self._to_count
+        self._to_count.setdefault(namespace, set()).add(key)
+        while is_first and (keys := self._to_count[namespace]):
+            self._to_count[namespace] = set()
+            if (starts := await self._list_succeeded(namespace)) is not None:
+                for each in keys & self._groups.keys():
+                    # Earlier ones belong to an earlier group of the same name.
+                    number = sum(at >= self._groups[each].created for at in starts[each])
+                    self._post(SucceededCounted(each, number))
+            await asyncio.sleep(_COALESCE_SECONDS)
+        if is_first:
+            del self._to_count[namespace]
+
+    async def _list_succeeded(self, namespace: str) -> dict[GangKey, list[int]] | None:
+        """When each member started, by group."""
+        path = f"/api/v1/namespaces/{namespace}/pods?fieldSelector=status.phase%3DSucceeded"
+        reply = await self._call("succeeded_pods", "GET", path)
         if not reply.ok:
-            return
+            return None
+        starts: dict[GangKey, list[int]] = defaultdict(list)
         for item in decode(PAGE, reply.body).items or ():
             pod = decode(_OBJECT, item).metadata
-            # Older ones belong to an earlier group of the same name.
-            number += read_pod(pod)[0] == key.name and pod.created >= group.created
-        self._post(SucceededCounted(key, number))
-
-    async def set_phase(self, key: GangKey, phase: str) -> None:
-        """Volcano's definition has no status subresource."""
-        path = f"{VOLCANO.path(key.namespace)}/{key.name}"
-        while key in self._groups:
-            if (await self._call("group_phase", "PATCH", path, {"status": {"phase": phase}})).ok:
-                return
-            await asyncio.sleep(_REFUSED_SECONDS)
+            for source, dialect in DIALECTS.items():
+                if name := dialect.read_pod(pod)[0]:
+                    starts[GangKey(namespace, source, name)].append(_start_of(pod))
+        return starts
 
     async def _call(self, operation: str, method: str, path: str, body: object = None) -> Reply:
         while True:
@@ -109,3 +120,9 @@ class GangWriter:
         if not reply.ok and reply.status not in (404, 409):
             logger.warning("%s %s was refused: %s", method, path, reply.message)
         return reply
+
+
+def _start_of(pod: Metadata) -> int:
+    """A pod may be older than its group, but its gang cannot have started before the group."""
+    progress = read_progress(pod.annotations)
+    return max(pod.created, progress.started if progress else 0)
