@@ -11,6 +11,7 @@ _Anchor = tuple[str | None, str | None, str | None]
 # No label has this key, so the namespace can be indexed under it.
 _NAMESPACE = ""
 _MAX_INDEXED_KEYS = 32
+_FEW_PODS = 100
 
 
 def _named_namespaces(selector: PodSelector) -> tuple[str, ...] | None:
@@ -91,12 +92,18 @@ class PodIndex:
 
     def candidates(self, selector: PodSelector) -> Iterator[str]:
         """The UIDs of at least every pod that the selector matches, each once."""
-        choices = [self._buckets(_NAMESPACE, _named_namespaces(selector))]
-        for each in selector.requirements[: _MAX_INDEXED_KEYS // 4]:
-            if each.operator in ("In", "Exists"):
-                choices.append(
-                    self._buckets(each.key, each.values if each.operator == "In" else None)
-                )
+        filters = [
+            (each.key, each.values if each.operator == "In" else None)
+            for each in selector.requirements[: _MAX_INDEXED_KEYS // 4]
+            if each.operator in ("In", "Exists")
+        ]
+        filters.append((_NAMESPACE, _named_namespaces(selector)))
+        choices = []
+        # To index another key takes a pass over all pods, which a short list is not worth.
+        for key, values in sorted(filters, key=lambda each: each[0] not in self.by_key):
+            choices.append(self._buckets(key, values))
+            if sum(map(len, choices[-1])) <= _FEW_PODS:
+                break
         for bucket in min(choices, key=lambda buckets: sum(map(len, buckets))):
             yield from bucket
 
