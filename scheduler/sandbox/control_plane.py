@@ -34,6 +34,7 @@ class ControlPlane:
     """Runs inside a `with` block, and leaves no process and no file behind.
 
     `saved_state` is a folder that `stop_and_save` wrote. The plane starts from a copy of it.
+    With `checks_service_accounts`, a pod needs its service account, which the caller must create.
     """
 
     directory: Path
@@ -44,10 +45,17 @@ class ControlPlane:
     api: Api
 
     def __init__(
-        self, saved_state: Path | None = None, api_server_flags: Sequence[str] = ()
+        self,
+        saved_state: Path | None = None,
+        api_server_flags: Sequence[str] = (),
+        checks_service_accounts: bool = False,
     ) -> None:
         self._saved_state = saved_state
         self._api_server_flags = api_server_flags
+        # No controller lifts a new node's not-ready taint or creates service accounts.
+        self._disabled_plugins = ["TaintNodesByCondition"]
+        if not checks_service_accounts:
+            self._disabled_plugins.append("ServiceAccount")
         self._clean_up = ExitStack()
         self._servers: dict[str, subprocess.Popen[bytes]] = {}
         self._children: list[subprocess.Popen[bytes]] = []
@@ -197,8 +205,7 @@ class ControlPlane:
             "--service-account-issuer=https://kubernetes.default.svc",
             "--service-account-key-file=signing.key",
             "--service-account-signing-key-file=signing.key",
-            # No controller creates service accounts or lifts a new node's not-ready taint.
-            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            f"--disable-admission-plugins={','.join(self._disabled_plugins)}",
             *self._api_server_flags,
         ]
         self._servers["kube-apiserver"] = self._spawn(

@@ -12,7 +12,7 @@ from scheduler.sandbox import objects
 from scheduler.sandbox.api import ApiError
 from scheduler.sandbox.control_plane import ControlPlane, free_port
 from tests.chart.cluster import Requester, Scheduler, eventually, find, wait_for_policy
-from tests.chart.tools import install, run
+from tests.chart.tools import account_token, install, run
 from tests.chart.workloads import PODS
 from tests.cluster.storage import Storage, mounting, volume_controllers
 from tests.cluster.world import World
@@ -30,12 +30,6 @@ def queue_file(cores):
     root = {"name": "root", "queues": [team]}
     rules = [{"name": "provided"}]
     return {"partitions": [{"name": "default", "placementrules": rules, "queues": [root]}]}
-
-
-def account_token(plane):
-    return run(
-        "kubectl", "create", "token", "fairlead", "--namespace=fairlead", plane=plane
-    ).strip()
 
 
 def test_pod_is_admitted_under_restricted(guarded):

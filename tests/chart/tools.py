@@ -58,3 +58,9 @@ def install(plane, namespace="fairlead", **values):
         plane=plane,
         stdin=json.dumps(values),
     )
+
+
+def account_token(plane):
+    return run(
+        "kubectl", "create", "token", "fairlead", "--namespace=fairlead", plane=plane
+    ).strip()

@@ -57,6 +57,7 @@ spec:
     - expression: |-
         request.operation == 'DELETE' ||
         variables.spec.?securityContext.?runAsNonRoot.orValue(false) &&
+        variables.container.?securityContext.?runAsNonRoot.orValue(true) &&
         !variables.container.?securityContext.?allowPrivilegeEscalation.orValue(true) &&
         !has(variables.container.securityContext.capabilities.add) &&
         size(variables.pod.metadata.?ownerReferences.orValue([])) == 1

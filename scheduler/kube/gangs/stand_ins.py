@@ -119,8 +119,12 @@ class StandInKeeper:
         self._by_uid[pod.uid] = self._existing.setdefault(pod.tag, {})[pod.name] = pod
 
     def _review_later(self, tag: str, seconds: float) -> None:
-        if tag not in self._later:
-            self._later[tag] = asyncio.get_running_loop().call_later(seconds, self._wake, tag)
+        loop = asyncio.get_running_loop()
+        if timer := self._later.get(tag):
+            if timer.when() <= loop.time() + seconds:
+                return
+            timer.cancel()
+        self._later[tag] = loop.call_later(seconds, self._wake, tag)
 
     def _wake(self, tag: str) -> None:
         del self._later[tag]
