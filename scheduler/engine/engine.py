@@ -34,6 +34,7 @@ class Engine(Parts):
         self._view_complete = False
         self._cluster_resized = False
         self._slice_ran_out = False
+        self._is_new_to_leading = True
         # Until the first complete view, pods are only collected: their order must not matter.
         self._early_pods: dict[str, Pod] | None = {}
 
@@ -56,6 +57,8 @@ class Engine(Parts):
             changed = True
         self._wake()
         if self._is_placing:
+            if self._is_new_to_leading:
+                self._renew_pledges()
             if changed:
                 self.preemptor.request()
             self.preemptor.run_due()
@@ -99,6 +102,12 @@ class Engine(Parts):
             self.order.cluster_resized()
         for blocker in self.blockers.take_cleared():
             self.order.offer(blocker)
+
+    def _renew_pledges(self) -> None:
+        self._is_new_to_leading = False
+        if self.ledger.leaving:
+            members = (each for app in self.apps.by_id.values() for each in app.members.values())
+            self.placer.renew_pledges(each for m in members for each in m.cohorts.values())
 
     def _place_some(self) -> bool:
         """Returns whether anything was tried."""
@@ -225,8 +234,7 @@ class Engine(Parts):
         self.order.rerank(self.tree.queues.values(), with_apps=True)
         self._retry_recovered()
         if settings.disable_gang_scheduling != before.disable_gang_scheduling:
-            asks = self.pods.asks.values()
-            self._readmit_unplaced(ask for ask in asks if ask.pod.claim and ask.pod.claim.gang)
+            self.pods.follow_gang_setting()
         # A member may now be charged to another group.
         self.gangs.marked.update((gang, None) for gang in self.gangs.by_key.values() if gang.whole)
         self._configure_preemption(partition, settings)
@@ -282,6 +290,7 @@ class Engine(Parts):
         self._leading = leading
         if leading:
             return
+        self._is_new_to_leading = True
         # The next leader decides these afresh, and any bind that did land shows in the watch.
         self.placer.in_flight.clear()
         self.placer.delayed.clear()

@@ -1,5 +1,6 @@
 """The only code that changes usage."""
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from enum import Enum, auto
@@ -41,6 +42,8 @@ class Ledger:
         # The part of each account's usage that has each standing.
         self.totals: dict[Standing, dict[Account, Counter[str]]] = {each: {} for each in Standing}
         self.leaving: dict[str, None] = {}
+        # No later than the first end of a grace period among those.
+        self.first_grace_end = math.inf
         # Where room has appeared since `Blockers` last looked.
         self.relieved_accounts: dict[Account, None] = {}
         self.relieved_hosts: dict[Host, None] = {}
@@ -59,6 +62,7 @@ class Ledger:
             standing = old.standing
         if pod.terminating and standing is not Standing.STUCK:
             standing = Standing.LEAVING
+            self.first_grace_end = min(self.first_grace_end, pod.grace_ends)
         if old:
             if (old.host.name, old.accounts) == (node, accounts) and _weigh_alike(old.pod, pod):
                 self.grants[pod.uid] = Grant(pod, old.host, accounts, old.standing)
@@ -121,6 +125,18 @@ class Ledger:
         new = self.grants[uid] = replace(old, standing=standing)
         self._total(old, -1)
         self._total(new, 1)
+
+    def mark_stuck(self, grace_ended_by: float) -> list[str]:
+        """Stop counting on these pods to leave. Returns their UIDs."""
+        if self.first_grace_end > grace_ended_by:
+            return []
+        pods = [pod for uid in self.leaving if (pod := self.grants[uid].pod).terminating]
+        stuck = [pod.uid for pod in pods if pod.grace_ends <= grace_ended_by]
+        ends = (pod.grace_ends for pod in pods if pod.grace_ends > grace_ended_by)
+        self.first_grace_end = min(ends, default=math.inf)
+        for uid in stuck:
+            self.set_standing(uid, Standing.STUCK)
+        return stuck
 
     def _total(self, grant: Grant, sign: int) -> None:
         if grant.standing is None:

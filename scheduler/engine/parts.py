@@ -12,7 +12,6 @@ from scheduler.engine.gangs.waiting import Waiting
 from scheduler.engine.ledger import Grant, Ledger
 from scheduler.engine.placer import Placer
 from scheduler.engine.pods import Pods
-from scheduler.engine.preemption.allowance import Unit
 from scheduler.engine.preemption.evictions import Evictions
 from scheduler.engine.preemption.over_quota import OverQuota
 from scheduler.engine.preemption.pledges import Pledges
@@ -24,7 +23,6 @@ from scheduler.engine.survey import Survey
 from scheduler.engine.timers import Timers
 from scheduler.engine.volume_waits import VolumeWaits
 from scheduler.model.effects import Effect
-from scheduler.model.eviction import Motive
 from scheduler.model.objects import PriorityClass
 from scheduler.model.shape import Shape
 from scheduler.model.subscriptions import Subscriptions
@@ -62,7 +60,7 @@ class Parts:
         ledger, fit, order, timers = self.ledger, self.fit, self.order, self.timers
         reports, effects = self.reports, self._effects
         self.waiting_gangs = Waiting(ledger, fit, order, timers, reports, effects)
-        self.holds = Holds(ledger, fit, self.apps)
+        self.holds = Holds(ledger, fit, self.apps, order)
         self.gangs = Gangs(
             ledger, fit, order, timers, self.holds, self.waiting_gangs, effects, self._end_gang
         )
@@ -91,7 +89,7 @@ class Parts:
             self.blockers,
             timers,
             self.protections,
-            Search(ledger, fit, self.tree, self.pods.asks, self.protections),
+            Search(ledger, fit, self.tree, self.pods.asks, self.holds, self.protections),
             self.evictions,
             self.pledges,
             self.over_quota,
@@ -120,6 +118,4 @@ class Parts:
             self._waiting_for_volumes.wake(change)
 
     def _end_gang(self, gang: Gang, running: list[Ask]) -> None:
-        note = f"Evicted because gang {gang.key.name} lacks members that it cannot run without."
-        bound = tuple(ask for ask in running if ask.pod.node)
-        self.evictions.order([Unit(bound, gang)], lambda _: (Motive.BROKEN_GANG, note))
+        self.evictions.end_gang(gang, running)

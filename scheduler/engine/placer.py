@@ -1,5 +1,7 @@
 """Gives the next in line its turn, and sends the binds that follow."""
 
+from collections.abc import Iterable
+
 from scheduler.engine.blockers import Blockers
 from scheduler.engine.gangs.planner import Planner
 from scheduler.engine.gangs.roster import Gangs
@@ -27,6 +29,8 @@ MAX_BINDS_IN_FLIGHT = 256
 # Binds of unknown outcome leave that window, so that a few cannot stop the rest.
 MAX_BINDS_DELAYED = 1024
 _PLACEMENTS_PER_SEARCH = 16
+# Pods beyond this number wait for their turn, so that a new leader soon binds.
+_MAX_RENEWALS = 1000
 
 
 class Placer:
@@ -112,10 +116,38 @@ class Placer:
 
     def settle_pledges(self) -> None:
         for pledge, seats in self._pledges.take_settled():
+            for victim in pledge.victims:
+                if self._evictions.is_unsent(victim):
+                    self._evictions.reprieve(victim)
+                    self._pledges.pod_stays(victim.pod.uid)
             if seats is None:
                 self._withdraw(pledge)
             else:
                 self._launch(seats, pledge.gang)
+
+    def renew_pledges(self, cohorts: Iterable[Cohort]) -> None:
+        """For a new leader, before anybody else can take what victims have freed so far."""
+        effort = 0
+        for cohort in self._preemptor.claimants(cohorts):
+            while cohort.asks and effort < _MAX_RENEWALS:
+                wants, gang = _wants_of(cohort)
+                effort += len(wants)
+                plan = (
+                    self._preemptor.plan(cohort, wants) if self._is_refused(cohort, gang) else None
+                )
+                if plan is None:
+                    break
+                self._pledge(plan, gang)
+
+    def _is_refused(self, cohort: Cohort, gang: Gang | None) -> bool:
+        if gang:
+            return not isinstance(self._planner.plan(gang), list)
+        ask = cohort.asks.first()
+        if ask.gang and ask.gang.holds:
+            return False
+        return bool(find_shortage(cohort.member, cohort.shape.request)) or not self._fit.choose(
+            ask.pod, *self._fit.with_stances(ask.pod, cohort.shape)
+        )
 
     def _attempt_gang(self, cohort: Cohort, gang: Gang) -> int:
         size, found = len(gang.wants), self._planner.plan(gang)
@@ -141,9 +173,7 @@ class Placer:
         if not self._preemptor.is_hopeful(cohort):
             self._park(cohort, cause)
             return 1
-        ask = cohort.asks.first()
-        gang = ask.gang if ask.gang and ask is ask.gang.whole else None
-        wants = gang.wants if gang else [Want(ask.pod, cohort.member, ask)]
+        wants, gang = _wants_of(cohort)
         if plan := self._preemptor.plan(cohort, wants):
             self._pledge(plan, gang)
             return _PLACEMENTS_PER_SEARCH * len(wants)
@@ -172,10 +202,6 @@ class Placer:
                 self._reports.show(want.ask, Refusal(Why.WAITING_FOR_VICTIMS, text))
 
     def _withdraw(self, pledge: Pledge) -> None:
-        for victim in pledge.victims:
-            if self._evictions.is_unsent(victim):
-                self._evictions.reprieve(victim)
-                self._pledges.pod_stays(victim.pod.uid)
         if pledge.gang:
             self._gangs.abandon(pledge.gang)
         for ask in pledge.asks:
@@ -204,3 +230,11 @@ class Placer:
         self.in_flight.add(ask.pod.uid)
         bind = Bind(ask.pod, node, ask.member.record, volumes)
         self._effects.append(self._gangs.stamp(bind, ask.gang) if ask.gang else bind)
+
+
+def _wants_of(cohort: Cohort) -> tuple[list[Want], Gang | None]:
+    """Of its first ask, with the gang if that ask stands for one."""
+    ask = cohort.asks.first()
+    if ask.gang and ask is ask.gang.whole:
+        return ask.gang.wants, ask.gang
+    return [Want(ask.pod, cohort.member, ask)], None

@@ -1,7 +1,7 @@
 """The victims of one plan, and whether guarantees, budgets and gangs can spare one more."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import partial
 
 from msgspec import Struct
@@ -27,6 +27,11 @@ class Unit(Struct, frozen=True, eq=False):
     def uids(self) -> list[str]:
         return [ask.pod.uid for ask in (*self.asks, *self.holds)]
 
+    def can_stay_without(self, others: "Iterable[Unit]") -> bool:
+        """A surplus member cannot, if the rest of its gang is among them."""
+        gang = self.asks[0].gang
+        return bool(self.gang or not gang) or all(other.gang is not gang for other in others)
+
 
 # A queue and a resource, a budget's namespace and name, or a gang and a role or resource.
 _Tab = tuple[object, ...]
@@ -50,26 +55,32 @@ class Allowance:
 
     def is_candidate(self, ask: Ask) -> bool:
         member = ask.member
-        return (
-            member is not None
-            and self.mandate.allows(ask, member.app.queue)
-            and ask not in self._taken
-            and not self._protections.is_untouchable(ask)
+        if member is None or ask in self._taken:
+            return False
+        if ask.gang and ask not in ask.gang.members:
+            # A hold goes only with its gang, whose members are judged when that is taken.
+            return True
+        return self.mandate.allows(ask, member.app.queue) and not self._protections.is_untouchable(
+            ask
         )
 
     def needs_whole_gang(self, ask: Ask) -> bool:
         gang = ask.gang
-        return not (gang is None or gang.phase is Phase.LOOSE or self._is_surplus(ask, gang))
+        if gang is None or gang.phase is Phase.LOOSE:
+            return False
+        return ask not in gang.members or not self._is_surplus(ask, gang)
 
     def whole_gang_of(self, ask: Ask) -> Unit:
         gang = ask.gang
         assert gang
+        if gang not in self._running:
+            self._count_members(gang)
         asks = tuple(each for each in self._running[gang] if each not in self._taken)
         return Unit(asks, gang, tuple(holds.of(gang)))
 
     def take(self, unit: Unit, contested: Collection[str]) -> bool:
         """`contested` names the resources that the victims are wanted for."""
-        if unit.gang and not all(map(self.is_candidate, unit.asks)):
+        if unit.gang and not (unit.asks and all(map(self.is_candidate, unit.asks))):
             return False
         costs: dict[_Tab, int] = {}
         if not (self._bill_budgets(unit, costs) and self._bill_queues(unit, costs, contested)):
@@ -86,10 +97,10 @@ class Allowance:
             self._spent[tab] += sign * cost
         if sign > 0:
             self.units[unit] = None
-            self._taken.update(unit.asks)
+            self._taken.update(unit.asks, unit.holds)
         else:
             del self.units[unit]
-            self._taken.difference_update(unit.asks)
+            self._taken.difference_update(unit.asks, unit.holds)
 
     def _left(self, tab: _Tab) -> int:
         return self._spare[tab] - self._spent[tab]

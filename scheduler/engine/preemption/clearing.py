@@ -6,7 +6,9 @@ causes no second round of evictions.
 
 import math
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from operator import attrgetter
+from typing import Any
 
 from msgspec import Struct
 
@@ -46,18 +48,23 @@ class Clearing:
         trial: Trial,
         allowance: Allowance,
         protections: Protections,
-        asks: Mapping[str, Ask],
+        ask_of: Callable[[str], Ask | None],
+        is_anchor: Callable[[Pod], bool] | None,
         lines: Lines,
         sample: int,
         max_work: float,
     ) -> None:
-        """Up to `sample` nodes that can be cleared are compared for each pod."""
+        """Up to `sample` nodes that can be cleared are compared for each pod.
+
+        Anchors are the pods that the preemptor must be near. They are the last to be taken.
+        """
         self._trial = trial
         self._ledger = trial.ledger
         self._fit = trial.fit
         self._allowance = allowance
         self._protections = protections
-        self._asks = asks
+        self._ask_of = ask_of
+        self._is_anchor = is_anchor
         self._lines = lines
         self._sample = sample
         self._max_work = max_work
@@ -84,12 +91,11 @@ class Clearing:
             self._lines[key] = self._line_up(shape, among)
         return self._best_of(self._lines[key], want, shape, self._sample)
 
-    def cover(
-        self, short: Shortfall, candidates: Iterable[Ask], counts: Callable[[Grant], bool]
-    ) -> bool:
+    def cover(self, short: Shortfall, leaves: list[Queue], counts: Callable[[Grant], bool]) -> bool:
         """Lift victims until those of their grants that count make up for the shortfall."""
-        contested = tuple(short)
-        units = self._pick(dict(short), candidates, counts, contested)
+        units = self._pick_either_way(
+            short, lambda: self._cheapest_in(leaves), counts, tuple(short)
+        )
         for unit in units or ():
             self.lift(unit.uids)
         return units is not None
@@ -101,23 +107,32 @@ class Clearing:
                 self.lifted[uid] = grant
                 self._trial.on_undo(self.lifted.popitem)
 
-    def cheapest_in(self, leaves: Iterable[Queue]) -> Iterator[Ask]:
+    def _cheapest_in(self, leaves: list[Queue]) -> Iterator[Ask]:
         """The candidates of these queues, newest apps first, without sorting them all."""
         reluctant: list[Ask] = []
-        for leaf in leaves:
-            for app in reversed(leaf.apps):
-                for member in app.members.values():
-                    for ask in reversed(member.asks):
-                        self.work += _PER_POD_SEEN
-                        if not (
-                            self._ledger.stays(ask.pod.uid) and self._allowance.is_candidate(ask)
-                        ):
-                            continue
-                        if any(self._protections.reluctance(ask)[:2]):
-                            reluctant.append(ask)
-                        else:
-                            yield ask
-        yield from sorted(reluctant, key=self._protections.reluctance)
+        motive, is_anchor = self._allowance.mandate.motive, self._is_anchor
+        for leaf in sorted(leaves, key=lambda leaf: motive(leaf) is Motive.PRIORITY):
+            members = (member for app in reversed(leaf.apps) for member in app.members.values())
+            asks: Iterable[Ask] = (ask for member in members for ask in reversed(member.asks))
+            if motive(leaf) is Motive.PRIORITY:
+                # Else the victim's replacement would go on to evict a lower one.
+                asks = sorted(asks, key=attrgetter("priority"))
+                self.work += _PER_POD_SEEN * len(asks)
+            for ask in asks:
+                self.work += _PER_POD_SEEN
+                if not (self._ledger.stays(ask.pod.uid) and self._allowance.is_candidate(ask)):
+                    continue
+                if any(self._protections.reluctance(ask)[:2]) or (is_anchor and is_anchor(ask.pod)):
+                    reluctant.append(ask)
+                else:
+                    yield ask
+        yield from self._in_order(reluctant, self._protections.reluctance)
+
+    def _in_order(self, asks: Iterable[Ask], key: Callable[[Ask], Any]) -> list[Ask]:
+        ordered = sorted(asks, key=key)
+        if is_anchor := self._is_anchor:
+            ordered.sort(key=lambda ask: is_anchor(ask.pod))
+        return ordered
 
     def _soon_free(self, shape: Shape, among: Mask | None) -> deque[Host]:
         hosts = self._ledger.totals[Standing.LEAVING]
@@ -177,18 +192,27 @@ class Clearing:
 
     def _offer(self, host: Host, pod: Pod, shape: Shape) -> _Offer | None:
         leavers, candidates = [], []
-        grants, asks, is_candidate = self._ledger.grants, self._asks, self._allowance.is_candidate
+        grants, ask_of, is_candidate = (
+            self._ledger.grants,
+            self._ask_of,
+            self._allowance.is_candidate,
+        )
         for uid in host.occupants:
             grant = grants[uid]
             if grant.standing is Standing.LEAVING:
                 leavers.append(grant)
-            elif grant.standing is None and uid in asks and is_candidate(asks[uid]):
-                candidates.append(asks[uid])
+            elif (
+                grant.standing is None
+                and grant.accounts
+                and (ask := ask_of(uid))
+                and is_candidate(ask)
+            ):
+                candidates.append(ask)
         self.work += _PER_POD_SEEN * len(host.occupants)
         if not (leavers or candidates) or host.node is None:
             return None
         self.work += _PER_NODE_TRIED + 3 * len(candidates)
-        candidates.sort(key=self._protections.reluctance)
+        candidates = self._in_order(candidates, self._protections.reluctance)
         checkpoint = self._trial.checkpoint()
         try:
             return self._price(host, pod, shape, leavers, candidates)
@@ -205,9 +229,10 @@ class Clearing:
             awaited = [grant for grant in leavers if self._fit.concerns(shape, grant.pod)]
             self.lift(grant.pod.uid for grant in awaited)
             rivals = (ask for ask in candidates if self._fit.concerns(shape, ask.pod))
+            takeable = self._takeable(rivals, contested)
             while not self._fit.check(pod, host, needs_room=False):
                 self.work += _PER_LIFT
-                unit = next(self._takeable(rivals, contested), None)
+                unit = next(takeable, None)
                 if unit is None:
                     return None
                 units.append(unit)
@@ -220,17 +245,27 @@ class Clearing:
         def is_here(grant: Grant) -> bool:
             return grant.host is host
 
-        checkpoint = self._trial.checkpoint()
-        more = self._pick(dict(short), candidates, is_here, contested)
-        if more is None and len(candidates) > 1:
-            # Small victims may have used up what their queue can spare, where a large one would do.
-            self._trial.roll_back(checkpoint)
-            candidates.sort(key=lambda ask: -_weight(short, ask))
-            more = self._pick(dict(short), candidates, is_here, contested)
+        more = self._pick_either_way(short, lambda: candidates, is_here, contested)
         if more is None:
             return None
         units += more
         return _Offer(self._cost(units), host, units, awaited, contested)
+
+    def _pick_either_way(
+        self,
+        short: Shortfall,
+        candidates: Callable[[], Iterable[Ask]],
+        counts: Callable[[Grant], bool],
+        contested: tuple[str, ...],
+    ) -> list[Unit] | None:
+        checkpoint = self._trial.checkpoint()
+        units = self._pick(dict(short), candidates(), counts, contested)
+        if units is None and self._trial.checkpoint() > checkpoint:
+            # Small victims may have used up what their queue can spare, where a large one would do.
+            self._trial.roll_back(checkpoint)
+            heaviest = self._in_order(candidates(), lambda ask: -_weight(short, ask))
+            units = self._pick(dict(short), heaviest, counts, contested)
+        return units
 
     def _pick(
         self,
@@ -259,12 +294,9 @@ class Clearing:
             return None
         taken = len(freed)
         for unit in reversed(list(freed)) if taken > 1 else ():
-            is_part_of_whole = not unit.gang and any(
-                other.gang and other.gang is unit.asks[0].gang for other in freed
-            )
             without = dict(short)
             _reduce(without, freed[unit], sign=-1)
-            if not is_part_of_whole and all(amount <= 0 for amount in without.values()):
+            if all(amount <= 0 for amount in without.values()) and unit.can_stay_without(freed):
                 short = without
                 del freed[unit]
         if len(freed) < taken:

@@ -20,12 +20,12 @@ from scheduler.queues.gang import Gang
 REFUSAL_SECONDS = 30.0
 
 
-class _Order(Struct, frozen=True):
+class _Order(Struct):
     victim: Victim
     # Equal for the victims of one plan, which are evicted all or none if that can be told ahead.
     plan: object
-    # Set if it is evicted with all its gang.
-    gang: Gang | None
+    # Set if all its gang is to go.
+    whole: Unit | None = None
 
 
 class Evictions:
@@ -47,40 +47,61 @@ class Evictions:
         self._unsent: dict[Ask, None] = {}
         self.per_minute: int | None = None
         self._sent_at = -math.inf
+        # Under a cap, from one eviction until the next may follow.
+        self._is_resting = False
 
     @property
     def may_order(self) -> bool:
         """Under a cap, a plan that waited for its turn would be stale by then."""
-        return self.per_minute is None or (self.per_minute > 0 and not self._unsent)
+        if self.per_minute is None:
+            return True
+        return self.per_minute > 0 and not (self._unsent or self._is_resting)
 
     @property
     def next_due(self) -> float:
-        if not self._unsent or self.per_minute == 0:
+        if not (self._unsent or self._is_resting) or self.per_minute == 0:
             return math.inf
         return -math.inf if self.per_minute is None else self._sent_at + 60 / self.per_minute
 
     def order(self, units: Iterable[Unit], why: Callable[[Ask], tuple[Motive, str]]) -> None:
-        plan = object()
+        plan, wholes = object(), {}
         for unit in units:
+            if unit.gang:
+                wholes[unit.gang] = unit
             for ask in unit.asks:
                 pod = ask.pod
-                self.orders[ask] = _Order(Victim(pod, *why(ask)), plan, unit.gang)
+                self.orders[ask] = _Order(Victim(pod, *why(ask)), plan)
                 self._unsent[ask] = None
                 self._protections.unreflected.setdefault(pod.namespace, {})[pod.uid] = pod
                 self._ledger.set_standing(pod.uid, Standing.LEAVING)
                 self._on_fate_changed(ask)
+        # This covers those that were taken as surplus before the rest followed.
+        for gang, unit in wholes.items():
+            for ask in gang.members.keys() & self.orders.keys():
+                self.orders[ask].whole = unit
+
+    def end_gang(self, gang: Gang, running: list[Ask]) -> None:
+        if self.per_minute == 0:
+            self._timers.call_later(REFUSAL_SECONDS, self._gangs.suspect, gang)
+            return
+        note = f"Evicted because gang {gang.key.name} lacks members that it cannot run without."
+        bound = tuple(ask for ask in running if ask.pod.node)
+        self.order([Unit(bound, gang)], lambda _: (Motive.BROKEN_GANG, note))
 
     def send_due(self) -> bool:
-        """Returns whether that has made way for new plans."""
+        """Returns whether the cap has made way for new plans."""
         if self.next_due > self._timers.now:
             return False
-        self._sent_at = self._timers.now
         asks = list(islice(self._unsent, None if self.per_minute is None else 1))
+        self._is_resting = bool(asks) and self.per_minute is not None
+        if not asks:
+            return True
+        self._sent_at = self._timers.now
         for _, orders in groupby((self.orders[ask] for ask in asks), key=lambda order: order.plan):
             self._effects.append(Evict(tuple(order.victim for order in orders)))
         for ask in asks:
             del self._unsent[ask]
-        return self.per_minute is not None and not self._unsent
+        return False
 
     def unsent(self) -> list[Ask]:
         return list(self._unsent)
@@ -109,9 +130,16 @@ class Evictions:
         if was_refused:
             self._protections.refused.add(ask.pod.uid)
             self._timers.call_later(REFUSAL_SECONDS, self._protections.refused.discard, ask.pod.uid)
-        if order.gang:
-            # Its fellows may have gone already.
-            self._timers.call_later(REFUSAL_SECONDS, self._gangs.suspect, order.gang)
+        if (whole := order.whole) and whole.gang:
+            if order.victim.motive is Motive.BROKEN_GANG:
+                self._timers.call_later(REFUSAL_SECONDS, self._gangs.suspect, whole.gang)
+            else:
+                self._timers.call_later(REFUSAL_SECONDS, self._look_for_losses, whole)
+
+    def _look_for_losses(self, whole: Unit) -> None:
+        """A gang may be small for reasons of its own, so only one that lost a victim is suspect."""
+        if whole.gang and not all(self._ledger.stays(ask.pod.uid) for ask in whole.asks):
+            self._gangs.suspect(whole.gang)
 
     def _on_fate_changed(self, ask: Ask) -> None:
         if ask.gang:

@@ -5,18 +5,22 @@ Its bind is sent once the room is really there.
 """
 
 from collections.abc import Iterator
+from functools import cache
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from scheduler.engine.ledger import Ledger, Standing
 from scheduler.engine.seating import Seats, confirm
 from scheduler.engine.trial import Trial
 from scheduler.model.refusal import Shortage
+from scheduler.model.shape import ANYWHERE, Shape
 from scheduler.model.subscriptions import Subscriptions
 from scheduler.nodes.fit import Fit
+from scheduler.nodes.table import Host
 from scheduler.queues.app import Ask
-from scheduler.queues.gang import Gang, demand_of
-from scheduler.queues.headroom import find_shortages
+from scheduler.queues.gang import Gang, Want, demand_of
+from scheduler.queues.headroom import find_shortage, find_shortages
 
 
 class Pledge(Struct, eq=False):
@@ -70,6 +74,31 @@ class Pledges:
         if pledge := self.of.get(ask):
             self.void(pledge)
 
+    def review(self) -> int:
+        """Void those that can no longer come true, and move those that need not wait.
+
+        Returns the number of seats looked at.
+        """
+        pledges, seen = dict.fromkeys(self.of.values()), 0
+        has_room = cache(self._fit.table.find)
+        # Where a node cannot keep all its pledges, the latest gives way.
+        relieved: set[Host] = set()
+        for pledge in reversed(pledges):
+            seen += len(pledge.seats)
+            hosts = {choice.host for _, choice in pledge.seats}
+            if pledge.is_void or not all(
+                self._suits(want, choice.host)
+                and (choice.host in relieved or self._will_hold(want, choice.host))
+                for want, choice in pledge.seats
+            ):
+                self.void(pledge)
+                relieved |= hosts
+            elif not pledge.gang:
+                shape = pledge.seats[0][0].pod.shape
+                if has_room(Shape(shape.request, shape.constraints)):
+                    self._move(pledge)
+        return seen
+
     def take_settled(self) -> Iterator[tuple[Pledge, Seats | None]]:
         """Each pledge that is over, with its seats if they are ready."""
         ledger, woken = self._ledger, self.waiting.woken
@@ -77,6 +106,8 @@ class Pledges:
             pledge = next(iter(woken))
             del woken[pledge]
             self._stalled.pop(pledge, None)
+            # A pod can be resized while it waits.
+            pledge.seats = [(_as_it_is(want), choice) for want, choice in pledge.seats]
             demand = demand_of(want for want, _ in pledge.seats)
             shortages = find_shortages(demand, ledger.totals[Standing.PLEDGED])
             if not pledge.is_void and (coming := list(map(self._is_coming, shortages))):
@@ -92,6 +123,31 @@ class Pledges:
                 if ledger.standing(uid) is Standing.PLEDGED:
                     ledger.set_standing(uid, None)
             yield pledge, seats
+
+    def _suits(self, want: Want, host: Host) -> bool:
+        constraints = ANYWHERE if want.role is None else want.pod.shape.constraints
+        return self._fit.table.suits(host, Shape((), constraints))
+
+    def _will_hold(self, want: Want, host: Host) -> bool:
+        going = self._ledger.part(host, Standing.LEAVING)
+        return all(
+            host.used.get(name, 0) - going.get(name, 0) <= host.max.get(name, 0)
+            for name, _ in want.pod.shape.request
+        )
+
+    def _move(self, pledge: Pledge) -> None:
+        """To room that is free now, since victims can take long to leave."""
+        want = _as_it_is(pledge.seats[0][0])
+        pod, fit = want.pod, self._fit
+        with Trial(self._ledger, fit) as trial:
+            trial.lift(pod.uid)
+            if find_shortage(want.member, pod.shape.request):
+                return
+            choice = fit.choose(pod, *fit.with_stances(pod, pod.shape))
+        if choice:
+            self._ledger.charge(pod, choice.host.name, want.member.accounts)
+            pledge.seats, pledge.awaited = [(want, choice)], set()
+            self.add(pledge)
 
     def _wake_stalled(self) -> None:
         self.waiting.woken.update(self._stalled)
@@ -110,3 +166,7 @@ class Pledges:
                 if self._ledger.standing(uid) is Standing.PLEDGED:
                     trial.lift(uid)
             return confirm(trial, pledge.seats)
+
+
+def _as_it_is(want: Want) -> Want:
+    return replace(want, pod=want.ask.pod) if want.ask and not want.ask.pod.node else want

@@ -6,7 +6,7 @@ time, which keeps a hopeless one from slowing everybody else.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from operator import attrgetter
 
 from scheduler.engine.blockers import Blockers
@@ -42,6 +42,7 @@ _CREDIT_PER_SECOND = 0.5
 # Between rounds, fruitless work is followed by this many times as much rest.
 _REST_PER_WORK = 10
 _SECONDS_PER_COHORT_SEEN, _SECONDS_PER_RETRY = 1e-6, 50e-6
+_COHORTS_PER_SEAT = 8
 _RETRIES_PER_STEP = 128
 _MAX_LINES = 256
 
@@ -106,6 +107,7 @@ class Preemptor:
         if (ripe_at := self._ripe_at(cohort)) > now:
             self._want_round(ripe_at)
             return None
+        self._give_up_on_stuck()
         mandate = self._mandate(cohort, wants)
         if mandate is None:
             return None
@@ -135,6 +137,19 @@ class Preemptor:
         has_right = leaf.properties.preempts_within or guarantor(leaf)
         return bool(self.is_enabled and has_right and ask.claim.conduct.may_preempt)
 
+    def claimants(self, cohorts: Iterable[Cohort]) -> list[Cohort]:
+        """Those for whom an earlier leader may have evicted, the strongest claims first."""
+
+        def rank(cohort: Cohort) -> tuple[object, ...]:
+            leaf, request = cohort.member.app.queue, cohort.shape.request
+            is_daemon = self._protections.is_daemon(cohort.asks.first())
+            return not is_daemon, not is_within_guarantee(self._ledger, leaf, request), cohort.key
+
+        now = self._timers.now
+        return sorted(
+            (c for c in cohorts if self.is_hopeful(c) and self._ripe_at(c) <= now), key=rank
+        )
+
     def _ripe_at(self, cohort: Cohort) -> float:
         ask = cohort.asks.first()
         delay = cohort.member.app.queue.properties.preemption_delay
@@ -148,6 +163,8 @@ class Preemptor:
         if self._protections.is_daemon(ask):
             return None if shortages else DaemonMandate(ask.priority)
         if any(member.app.queue is not app.queue for member in demand):
+            return None
+        if not all(want.ask.claim.conduct.may_preempt for want in wants if want.ask):
             return None
         request = cohort.shape.request
         if not app.queue.properties.preempts_within and (
@@ -176,9 +193,12 @@ class Preemptor:
         self._wanted_at, self._has_hopefuls = math.inf, False
         self._search.lines.clear()
         self._want_round(self._over_quota.enforce(now))
-        for uid in list(self._ledger.leaving):
-            self._watch_over(uid)
-        ripe, seen = [], self._over_quota.pods_seen + len(self._ledger.leaving)
+        self._give_up_on_stuck()
+        if self._pledges.of:
+            self._want_round(self._ledger.first_grace_end + STUCK_SECONDS)
+        ripe, seen = [], self._over_quota.pods_seen + _COHORTS_PER_SEAT * self._pledges.review()
+        if self._pledges.waiting.woken:
+            self._want_round(now + _SETTLE_SECONDS)
         for cohort in self._blockers.parked():
             seen += 1
             if self.is_hopeful(cohort):
@@ -190,15 +210,9 @@ class Preemptor:
         self._to_retry = dict.fromkeys(sorted(ripe, key=attrgetter("key")))
         self._rest(seen * _SECONDS_PER_COHORT_SEEN + len(ripe) * _SECONDS_PER_RETRY)
 
-    def _watch_over(self, uid: str) -> None:
-        pod = self._ledger.grants[uid].pod
-        if not pod.terminating:
-            return
-        if (overdue_at := pod.grace_ends + STUCK_SECONDS) <= self._timers.now:
-            self._ledger.set_standing(uid, Standing.STUCK)
+    def _give_up_on_stuck(self) -> None:
+        for uid in self._ledger.mark_stuck(self._timers.now - STUCK_SECONDS):
             self._pledges.pod_stays(uid)
-        elif self._pledges.of:
-            self._want_round(overdue_at)
 
 
 def _explain(preemptor: Ask, victim: Ask, mandate: Mandate) -> tuple[Motive, str]:

@@ -2,10 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct
 
+from scheduler.engine.gangs.holds import Holds
 from scheduler.engine.ledger import Grant, Ledger, Standing
 from scheduler.engine.preemption.allowance import Allowance, Unit
 from scheduler.engine.preemption.clearing import Clearing, Lines
@@ -14,6 +15,7 @@ from scheduler.engine.preemption.protections import Protections
 from scheduler.engine.seating import Misfit, Seating, Seats, confirm
 from scheduler.engine.trial import Trial
 from scheduler.model.account import Account
+from scheduler.model.objects import Pod
 from scheduler.nodes.fit import Fit
 from scheduler.queues.app import Ask
 from scheduler.queues.gang import Want, demand_of
@@ -42,12 +44,15 @@ class Search:
         fit: Fit,
         tree: QueueTree,
         asks: Mapping[str, Ask],
+        holds: Holds,
         protections: Protections,
     ) -> None:
         self._ledger = ledger
         self._fit = fit
         self._tree = tree
         self._asks = asks
+        self._holds = holds
+        self._holds_by_uid: dict[str, Ask] = {}
         self._protections = protections
         # Nodes that have been ruled out stay so until this is cleared.
         self.lines: Lines = {}
@@ -61,27 +66,36 @@ class Search:
         if plan and 1 < len(plan.units) <= _MAX_REPLANNING / (len(plan.awaited) + len(wants)):
             for unit in self._dearest_first(plan.units):
                 rest = [other for other in plan.units if other is not unit]
-                if _can_stay_alone(unit, rest):
+                if len(rest) < len(plan.units) and unit.can_stay_without(rest):
                     plan = self._try(wants, Mandate(), rest) or plan
-        if plan and len(wants) > 1 and _has_rules(wants, self._fit) and not self._holds(plan):
-            return None
+        self._holds_by_uid.clear()
         return plan
 
     def _try(self, wants: Sequence[Want], mandate: Mandate, gone: Sequence[Unit]) -> Plan | None:
         """With these units gone, and as many more as the mandate allows."""
-        is_single = len(wants) == 1
+        plan = self._draft(wants, mandate, gone)
+        if plan and _has_rules(wants, self._fit) and not self._stands(plan):
+            return None
+        return plan
+
+    def _draft(self, wants: Sequence[Want], mandate: Mandate, gone: Sequence[Unit]) -> Plan | None:
+        is_single, is_anchor = len(wants) == 1, self._anchors_of(wants)
         with Trial(self._ledger, self._fit) as trial:
             allowance = Allowance(trial, mandate, self._protections)
             clearing = Clearing(
                 trial,
                 allowance,
                 self._protections,
-                self._asks,
+                self._ask_of,
+                is_anchor,
                 self.lines if is_single and mandate.identity else {},
                 max(1, _NODES_COMPARED * 4 // (3 + len(wants))),
                 _MAX_WORK_FOR_POD if is_single else math.inf,
             )
             clearing.lift(uid for unit in gone for uid in unit.uids)
+            if is_anchor:
+                grants, leaving = self._ledger.grants, self._ledger.leaving
+                clearing.lift([uid for uid in leaving if is_anchor(grants[uid].pod)])
             seating = Seating(trial, clearing.make_room)
             seats = seating.arrange(wants)
             asked = totals_by_account(demand_of(wants))
@@ -97,6 +111,20 @@ class Search:
             self.is_unfinished |= clearing.ran_out_of_time
             return plan
 
+    def _ask_of(self, uid: str) -> Ask | None:
+        if ask := self._asks.get(uid):
+            return ask
+        if not self._holds_by_uid:
+            self._holds_by_uid.update((hold.pod.uid, hold) for hold in self._holds.roles)
+        return self._holds_by_uid.get(uid)
+
+    def _anchors_of(self, wants: Sequence[Want]) -> Callable[[Pod], bool] | None:
+        """Tells the pods that a want must be near. One that is leaving is as good as gone."""
+        needs = {want.pod.shape.needs for want in wants}
+        selectors = {each.affinity.selector for each in needs if each and each.affinity}
+        selects = self._fit.neighbours.selects
+        return (lambda pod: any(selects(each, pod) for each in selectors)) if selectors else None
+
     def _meet_quotas(
         self, asked: Mapping[Account, Counter[str]], clearing: Clearing, allowance: Allowance
     ) -> bool:
@@ -107,12 +135,12 @@ class Search:
             if not short:
                 continue
             queue = self._tree.queues[account.queue or account.name]
-            candidates = clearing.cheapest_in(allowance.mandate.leaves(queue))
+            leaves = list(allowance.mandate.leaves(queue))
 
             def counts(grant: Grant, account: Account = account) -> bool:
                 return account in grant.accounts
 
-            if not clearing.cover(short, candidates, counts):
+            if not clearing.cover(short, leaves, counts):
                 return False
         return True
 
@@ -165,17 +193,12 @@ class Search:
             units, key=lambda unit: (bool(unit.gang), max(map(reluctance, unit.asks))), reverse=True
         )
 
-    def _holds(self, plan: Plan) -> bool:
-        """A victim that made room for a later member may have been what an earlier one needs."""
+    def _stands(self, plan: Plan) -> bool:
+        """A victim for a quota or for a later member may have been what a seated pod needs."""
         with Trial(self._ledger, self._fit) as trial:
             for uid in (*plan.awaited, *(uid for unit in plan.units for uid in unit.uids)):
                 trial.lift(uid)
             return confirm(trial, plan.seats) is not None
-
-
-def _can_stay_alone(unit: Unit, others: list[Unit]) -> bool:
-    gang = unit.asks[0].gang
-    return bool(unit.gang) or not any(other.gang and other.gang is gang for other in others)
 
 
 def _has_rules(wants: Sequence[Want], fit: Fit) -> bool:
