@@ -58,6 +58,8 @@ def test_freed_room_belongs_to_the_preemptor_even_after_a_restart(world):
     world.delete("b-0")
     world.pod("b-2", 2, **B)
     world.waits("b-2", "Unschedulable")
+    # The next process counts the preemptor's delay from the end of its creation second.
+    stays(lambda: bound(world), {"b-1"}, seconds=1.1)
     replica.stop()
 
     replica = world.start()
