@@ -68,6 +68,11 @@ def test_a_rule_is_not_cleared_by_evicting_on_another_node(holder, asker):
     assert outcome(sim, pod("p", asker, cpu=2)) == ""
 
 
+def test_a_victim_that_bars_the_node_is_not_spared_for_one_that_makes_room():
+    sim = Batch(PLAIN, (3,), [runs("v", k8s.apart(k8s.term("p"))), runs("w", cpu=2)])
+    assert outcome(sim, pod("p", cpu=2)) == "v w"
+
+
 def test_spreading_takes_only_the_skew():
     found = [k8s.node("b0", k8s.tainted("closed")), *pods("v", 3, at("a0"), queue="b")]
     sim = Batch(PLAIN, (9,), found)
@@ -94,9 +99,15 @@ def test_the_pod_that_it_must_be_near_is_no_victim(other, expected, block):
     assert outcome(sim, pod("p", k8s.near(k8s.term("zcache")), queue="p.a")) == expected
 
 
-def test_no_eviction_to_be_near_a_pod_that_is_leaving():
+def test_a_gang_goes_before_the_pod_that_it_must_be_near():
+    sim = Batch(PLAIN, (3,), [runs("cache"), *gang("g", 2, at("a0"), queue="b")])
+    assert outcome(sim, pod("p", k8s.near(k8s.term("cache")))) == "g0 g1"
+
+
+@pytest.mark.parametrize("grace", [60, -60], ids=["in time", "overdue"])
+def test_no_eviction_to_be_near_a_pod_that_is_leaving(grace):
     sim = Batch(PLAIN, (1, 2), [runs("cache"), runs("v", node="a1", cpu=2)])
-    sim.send(sim.deletion("cache"), pod("p", k8s.near(k8s.term("cache", k8s.ZONE)), cpu=2))
+    sim.send(sim.deletion("cache", grace), pod("p", k8s.near(k8s.term("cache", k8s.ZONE)), cpu=2))
     sim.wait(DELAY)
     assert victims(sim) == ""
 
@@ -141,6 +152,17 @@ def elastic(minimum):
 )
 def test_a_gang_loses_its_surplus_or_all(minimum, cores, expected):
     assert outcome(Batch(PLAIN, (4,), elastic(minimum)), pod("p", cpu=cores)) == expected
+
+
+def test_a_large_surplus_member_saves_its_gang():
+    found = [group("g", 2), *(runs(f"g{i}", in_group("g"), cpu=n) for i, n in enumerate([1, 2, 1]))]
+    assert outcome(Batch(PLAIN, (4,), found), pod("p", cpu=2)) == "g1"
+
+
+def test_a_gang_goes_where_a_lone_pod_would_use_up_what_the_queue_can_spare():
+    found = [runs("lone"), *gang("g", 2, at("a0"), queue="b")]
+    sim = Batch(config(queue("a", 2), queue("b", 1)), (3,), found)
+    assert outcome(sim, pod("p", cpu=2)) == "g0 g1"
 
 
 def test_a_driver_is_never_surplus():

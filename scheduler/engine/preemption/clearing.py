@@ -7,8 +7,8 @@ causes no second round of evictions.
 import math
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import chain, tee
 from operator import attrgetter
-from typing import Any
 
 from msgspec import Struct
 
@@ -110,7 +110,7 @@ class Clearing:
     def _cheapest_in(self, leaves: list[Queue]) -> Iterator[Ask]:
         """The candidates of these queues, newest apps first, without sorting them all."""
         reluctant: list[Ask] = []
-        motive, is_anchor = self._allowance.mandate.motive, self._is_anchor
+        motive = self._allowance.mandate.motive
         for leaf in sorted(leaves, key=lambda leaf: motive(leaf) is Motive.PRIORITY):
             members = (member for app in reversed(leaf.apps) for member in app.members.values())
             asks: Iterable[Ask] = (ask for member in members for ask in reversed(member.asks))
@@ -122,17 +122,11 @@ class Clearing:
                 self.work += _PER_POD_SEEN
                 if not (self._ledger.stays(ask.pod.uid) and self._allowance.is_candidate(ask)):
                     continue
-                if any(self._protections.reluctance(ask)[:2]) or (is_anchor and is_anchor(ask.pod)):
+                if any(self._protections.reluctance(ask)[:2]):
                     reluctant.append(ask)
                 else:
                     yield ask
-        yield from self._in_order(reluctant, self._protections.reluctance)
-
-    def _in_order(self, asks: Iterable[Ask], key: Callable[[Ask], Any]) -> list[Ask]:
-        ordered = sorted(asks, key=key)
-        if is_anchor := self._is_anchor:
-            ordered.sort(key=lambda ask: is_anchor(ask.pod))
-        return ordered
+        yield from sorted(reluctant, key=self._protections.reluctance)
 
     def _soon_free(self, shape: Shape, among: Mask | None) -> deque[Host]:
         hosts = self._ledger.totals[Standing.LEAVING]
@@ -212,7 +206,7 @@ class Clearing:
         if not (leavers or candidates) or host.node is None:
             return None
         self.work += _PER_NODE_TRIED + 3 * len(candidates)
-        candidates = self._in_order(candidates, self._protections.reluctance)
+        candidates.sort(key=self._protections.reluctance)
         checkpoint = self._trial.checkpoint()
         try:
             return self._price(host, pod, shape, leavers, candidates)
@@ -258,13 +252,21 @@ class Clearing:
         counts: Callable[[Grant], bool],
         contested: tuple[str, ...],
     ) -> list[Unit] | None:
+        """Cheap victims may use up what a queue, budget or gang can spare, where others fit."""
         checkpoint = self._trial.checkpoint()
-        units = self._pick(dict(short), candidates(), counts, contested)
-        if units is None and self._trial.checkpoint() > checkpoint:
-            # Small victims may have used up what their queue can spare, where a large one would do.
+        first = self._pick(dict(short), candidates(), counts, contested)
+        if self._trial.checkpoint() == checkpoint or (first and not _outgrows_surplus(first)):
+            return first
+        self._trial.roll_back(checkpoint)
+        heaviest = sorted(candidates(), key=lambda ask: -_weight(short, ask))
+        self.work += 3 * len(heaviest)
+        units = self._pick(dict(short), heaviest, counts, contested)
+        if units is None and first:
             self._trial.roll_back(checkpoint)
-            heaviest = self._in_order(candidates(), lambda ask: -_weight(short, ask))
-            units = self._pick(dict(short), heaviest, counts, contested)
+            return self._pick(dict(short), candidates(), counts, contested)
+        if units is None and any(ask.gang for ask in heaviest):
+            self._trial.roll_back(checkpoint)
+            return self._pick(dict(short), heaviest, counts, contested, gangs_wait=False)
         return units
 
     def _pick(
@@ -273,6 +275,7 @@ class Clearing:
         candidates: Iterable[Ask],
         counts: Callable[[Grant], bool],
         contested: tuple[str, ...],
+        gangs_wait: bool = True,
     ) -> list[Unit] | None:
         """Take units until nothing is short, and then return only those that it takes."""
         if not any(amount > 0 for amount in short.values()):
@@ -285,7 +288,11 @@ class Clearing:
             return bool(grant and counts(grant)) and any(short.get(name, 0) > 0 for name in names)
 
         freed: dict[Unit, list[Grant]] = {}
-        for unit in self._takeable(filter(helps, candidates), contested, helps):
+        takeable = self._takeable(filter(helps, candidates), contested, helps)
+        if not gangs_wait:
+            members = (ask for ask in candidates if ask.gang and helps(ask))
+            takeable = chain(self._takeable(members, contested, helps), takeable)
+        for unit in takeable:
             freed[unit] = [grants[uid] for uid in unit.uids if counts(grants[uid])]
             _reduce(short, freed[unit])
             if all(amount <= 0 for amount in short.values()):
@@ -311,7 +318,20 @@ class Clearing:
         contested: tuple[str, ...],
         still_helps: Callable[[Ask], bool] = lambda _: True,
     ) -> Iterator[Unit]:
-        """Takes each unit as it yields it. Whole gangs come last."""
+        """Takes each unit as it yields it. Whole gangs come late, and anchors last."""
+        if is_anchor := self._is_anchor:
+            first, second = tee(candidates)
+            others = (ask for ask in first if not is_anchor(ask.pod))
+            yield from self._take_each(others, contested, still_helps)
+            candidates = (ask for ask in second if is_anchor(ask.pod) and still_helps(ask))
+        yield from self._take_each(candidates, contested, still_helps)
+
+    def _take_each(
+        self,
+        candidates: Iterable[Ask],
+        contested: tuple[str, ...],
+        still_helps: Callable[[Ask], bool],
+    ) -> Iterator[Unit]:
         allowance, wholes = self._allowance, []
         for ask in candidates:
             if allowance.is_candidate(ask):
@@ -364,6 +384,12 @@ def _reduce(short: Shortfall, grants: Iterable[Grant], sign: int = 1) -> bool:
                 helped |= short[name] > 0
                 short[name] -= sign * amount
     return helped
+
+
+def _outgrows_surplus(units: list[Unit]) -> bool:
+    """Whether a gang goes whole although it has members to spare."""
+    wholes = {unit.gang for unit in units if unit.gang}
+    return any(not unit.gang and unit.asks[0].gang in wholes for unit in units)
 
 
 def _weight(short: Shortfall, ask: Ask) -> float:

@@ -73,13 +73,9 @@ class Search:
 
     def _try(self, wants: Sequence[Want], mandate: Mandate, gone: Sequence[Unit]) -> Plan | None:
         """With these units gone, and as many more as the mandate allows."""
-        plan = self._draft(wants, mandate, gone)
-        if plan and _has_rules(wants, self._fit) and not self._stands(plan):
-            return None
-        return plan
-
-    def _draft(self, wants: Sequence[Want], mandate: Mandate, gone: Sequence[Unit]) -> Plan | None:
         is_single, is_anchor = len(wants) == 1, self._anchors_of(wants)
+        # Asked now, since a victim's anti-affinity is lifted with it.
+        has_rules = _has_rules(wants, self._fit)
         with Trial(self._ledger, self._fit) as trial:
             allowance = Allowance(trial, mandate, self._protections)
             clearing = Clearing(
@@ -103,13 +99,13 @@ class Search:
             if not isinstance(seats, Misfit) and self._meet_quotas(asked, clearing, allowance):
                 units = [*gone, *allowance.units]
                 lifted = dict(clearing.lifted)
-                if len(units) > 1 and not _has_rules(wants, self._fit):
+                if len(units) > 1 and not has_rules:
                     units = self._spare_in_place(units, seats, lifted, asked)
                 holds = {hold.pod.uid for unit in units for hold in unit.holds}
                 plan = Plan(seats, units, [uid for uid in lifted if uid not in holds])
             self.work += clearing.work + seating.placements * _PER_PLACEMENT
             self.is_unfinished |= clearing.ran_out_of_time
-            return plan
+        return None if plan and has_rules and not self._stands(plan, is_anchor) else plan
 
     def _ask_of(self, uid: str) -> Ask | None:
         if ask := self._asks.get(uid):
@@ -193,11 +189,16 @@ class Search:
             units, key=lambda unit: (bool(unit.gang), max(map(reluctance, unit.asks))), reverse=True
         )
 
-    def _stands(self, plan: Plan) -> bool:
+    def _stands(self, plan: Plan, is_anchor: Callable[[Pod], bool] | None) -> bool:
         """A victim for a quota or for a later member may have been what a seated pod needs."""
         with Trial(self._ledger, self._fit) as trial:
             for uid in (*plan.awaited, *(uid for unit in plan.units for uid in unit.uids)):
                 trial.lift(uid)
+            if is_anchor:
+                # A stuck pod may still leave at any moment.
+                for grant in self._ledger.stuck():
+                    if is_anchor(grant.pod):
+                        trial.lift(grant.pod.uid)
             return confirm(trial, plan.seats) is not None
 
 
