@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from scheduler.engine.ledger import Ledger
 from scheduler.model.account import Account
 from scheduler.model.refusal import APPS, Shortage
-from scheduler.model.shape import Shape
+from scheduler.model.shape import Crowd, Shape
 from scheduler.model.subscriptions import Subscriptions
 from scheduler.nodes.fit import Fit
 from scheduler.nodes.obstacles import simplest_misfit
@@ -122,6 +122,9 @@ class Blockers:
                 return
 
     def _holds(self, cause: Cause) -> bool:
+        if isinstance(cause, Crowd) and cause.is_shared:
+            (part,) = cause.parts
+            return int(self._nodes.copies(part, cause.number).sum()) < cause.number
         if isinstance(cause, Shape):
             # For a shape with needs, the attempt that follows is the check.
             return not cause.needs and self._nodes.find(cause) is None

@@ -10,6 +10,8 @@ A pod found bound enters at `bound`. Another scheduler's pod has only a grant on
 
 from collections.abc import Callable, Iterable, Mapping
 
+from msgspec.structs import replace
+
 from scheduler.engine.admission import Admission
 from scheduler.engine.apps import Apps
 from scheduler.engine.deferred import Deferral, Deferred
@@ -94,6 +96,8 @@ class Pods:
                 self._line_up(ask)
             elif ask.gang and ask in ask.gang.waiting:
                 self._line_up(ask)
+        if pod.node:
+            self._gangs.holds.pod_found(self._ledger.grants[pod.uid].host)
 
     def forget(self, uid: str) -> None:
         if ask := self.asks.pop(uid, None):
@@ -131,6 +135,19 @@ class Pods:
         for ask, node in moving:
             self._enter(ask, node)
 
+    def follow_gang_setting(self) -> None:
+        """Gang scheduling was switched on or off. Pods that have a node stay in their apps."""
+        asks = [ask for ask in self.asks.values() if ask.pod.claim and ask.pod.claim.gang]
+        placed = [ask for ask in asks if ask.pod.uid in self._ledger.grants]
+        for ask in placed:
+            self._pledges.void_for(ask)
+            if ask.gang:
+                self._gangs.leave(ask, ask.gang)
+            ask.claim = replace(ask.claim, gang=self.admission.claim_of(ask.pod).gang)
+            if ask.claim.gang:
+                self._gangs.join(ask)
+        self.readmit(ask for ask in asks if ask.pod.uid not in self._ledger.grants)
+
     def place(self, ask: Ask, node: str) -> None:
         member = ask.member
         assert member
@@ -138,6 +155,8 @@ class Pods:
             self._order.remove(ask, ask.cohort)
         self._ledger.charge(ask.pod, node, member.accounts)
         self._apps.pod_placed(member)
+        if ask.gang:
+            self._gangs.placed(ask, ask.gang)
         if ask.shown:
             self._reports.clear(ask)
 
@@ -242,6 +261,8 @@ class Pods:
     def _forget_refusal(self, ask: Ask) -> None:
         if ask.shown and ask.shown.why is Why.BIND_REFUSED:
             self._reports.clear(ask)
+            if ask.gang:
+                self._gangs.marked[ask.gang] = None
 
     def _line_up(self, ask: Ask) -> None:
         assert ask.member

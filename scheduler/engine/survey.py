@@ -73,9 +73,10 @@ class Survey:
             if ask.gang and ask is ask.gang.whole:
                 self._tell_gang(ask.gang, budget, queues_with_gangs)
                 continue
-            if ask.gang and ask.gang.holds.keys() & {ask.membership.role, None}:
+            if ask.gang and ask.gang.hold_key(ask) in ask.gang.holds:
                 # Its quota is held for it, so only a node can be lacking.
-                self._reports.show_to_parked(cohort.asks, self._fit.explain(cohort.shape))
+                shape, _ = self._fit.with_stances(ask.pod, cohort.shape)
+                self._reports.show_to_parked(cohort.asks, self._fit.explain(shape))
                 continue
             shortage = find_shortage(cohort.member, cohort.shape.request)
             cause = shortage or cohort.shape

@@ -11,6 +11,10 @@ from scheduler.model.shape import Preferences, Presence, Request, Shape
 
 # A gang is planned in one step, which takes longer the more members it has.
 MAX_MEMBERS = 10_000
+# Each resource that a declaration names is charged for each of its members.
+MAX_RESOURCES = 32
+# How many domains `Progress` lists. It goes into every Binding.
+MAX_DOMAINS = 16
 DEFAULT_TIMEOUT_SECONDS = 900.0
 
 
@@ -45,7 +49,7 @@ class Template(Struct, frozen=True, gc=False):
     labels: Labels = {}
     preferences: Preferences | None = None
     presence: Presence | None = None
-    locality: Locality | None = None
+    localities: tuple[Locality, ...] = ()
     # The fields of a pod's spec that place it, as JSON, if it was declared with them.
     spec: bytes = b""
 
@@ -65,7 +69,7 @@ class Declaration(Struct, frozen=True, gc=False):
     total: Request = ()
     timeout: float = DEFAULT_TIMEOUT_SECONDS
     style: Style = Style.PATIENT
-    locality: Locality | None = None
+    localities: tuple[Locality, ...] = ()
 
 
 class Group(Struct, frozen=True, gc=False):
@@ -87,7 +91,7 @@ class Membership(Struct, frozen=True, gc=False):
     group: str = ""
     role: str = ""
     declaration: Declaration | None = None
-    locality: Locality | None = None
+    localities: tuple[Locality, ...] = ()
     # Why it cannot be read.
     problem: str = ""
 
@@ -102,3 +106,5 @@ class Progress(Struct, frozen=True, gc=False, omit_defaults=True):
     held: Mapping[str, int] = {}
     # The sum of the holds for members of unknown shape.
     unshaped: Mapping[str, int] = {}
+    # The value of the node label that each locality has settled on.
+    domains: tuple[tuple[Locality, str], ...] = ()

@@ -162,7 +162,7 @@ def within_gang(name: str, members: int, lack: Refusal) -> Refusal:
 @lru_cache(maxsize=1024)
 def _same_cause(old: str, new: str) -> bool:
     old, new = _READING.split(old)[0], _READING.split(new)[0]
-    if not (_NODES in old and _NODES in new):
+    if not (_NODES in old and _NODES in new) or old.startswith("Gang") != new.startswith("Gang"):
         return old == new
     old_causes, new_causes = _node_causes(old), _node_causes(new)
     # On a busy cluster, causes come and go with every pod and node. While the lack of room that

@@ -117,7 +117,7 @@ class Crowd(Shape, frozen=True):
     """Pods for which there is no room together. Room for one of them may end that."""
 
     parts: frozenset[Shape] = frozenset()
-    # How many of its one part it counts if it is shared, else its gang's serial number.
+    # How many of its one part it counts if it is shared, else what tells its gang from unlike ones.
     number: int = 0
     is_shared: bool = False
 

@@ -162,6 +162,11 @@ class NodeTable:
             copies = np.minimum(copies, room // min(amount, MAX_AMOUNT))
         return copies
 
+    def could_hold(self, total: Resources, among: Mask | None) -> bool:
+        """Whether the free room of these nodes adds up to this much."""
+        nodes = self._free.live if among is None else among
+        return all(self._free_of(name)[nodes].sum(dtype=float) >= n for name, n in total.items())
+
     def tightest(self, shape: Shape, among: Mask) -> Host | None:
         """Of nodes that have room, the one that would have the least of it left."""
         rows = among.nonzero()[0]

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum, auto
-from itertools import count
+from itertools import chain, count
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -25,6 +25,7 @@ from scheduler.queues.app import Ask, Member
 
 _MAX_PIECES = 1000
 _serials = count()
+_OWN = "\0"
 
 
 class Phase(Enum):
@@ -43,7 +44,8 @@ class Want(Struct, frozen=True, gc=False):
     ask: Ask | None = None
     # None for a hold of unknown shape.
     role: str | None = ""
-    locality: Locality | None = None
+    # The outermost first.
+    localities: tuple[Locality, ...] = ()
 
 
 class Gang:
@@ -59,6 +61,8 @@ class Gang:
         self.succeeded = 0
         # Those of its roles, which stay counted for as long as it may hold room.
         self.selectors: tuple[PodSelector, ...] = ()
+        # Those that hold for all its members.
+        self.localities: tuple[Locality, ...] = ()
 
         # While it waits: `whole` stands in line for all the wants.
         self.whole: Ask | None = None
@@ -72,21 +76,45 @@ class Gang:
         # Once it has started.
         self.started = 0
         self.step = 0
+        self.holds_until = 0.0
+        self.recuts = 0
+        # By role, by `own_key`, and under None for members of unknown shape.
         self.holds: dict[str | None, dict[Ask, None]] = {}
         self.domains: dict[Locality, str] = {}
-        # Those that it started with, until the API shows them bound.
-        self.founders: dict[Ask, None] = {}
+        # Those that it started with, until the API shows them bound. False for one that a new
+        # leader only presumes to be among them, which is too little to evict the others for.
+        self.founders: dict[Ask, bool] = {}
 
     def __str__(self) -> str:
         return f"gang {self.key.name}"
 
-    @property
-    def locality(self) -> Locality | None:
-        """The one that its group, or some member, has asked for on behalf of all."""
-        if self.declaration and self.declaration.locality:
-            return replace(self.declaration.locality, pod_set=None)
-        localities = (ask.membership.locality for ask in self.members)
-        return next((each for each in localities if each and each.pod_set is None), None)
+    def find_localities(self, recorded: Iterable[Locality] = ()) -> None:
+        """The first required and the first preferred one that is asked for on behalf of all."""
+        declaration = self.declaration or Declaration()
+        found = chain(
+            recorded,
+            (replace(each, pod_set=None) for each in declaration.localities),
+            *(role.template.localities for role in declaration.roles if role.template),
+            *(ask.claim.gang.localities for ask in self.members if ask.claim.gang),
+        )
+        first: dict[bool, Locality] = {}
+        for each in found:
+            if each.pod_set is None:
+                first.setdefault(each.is_required, each)
+        self.localities = tuple(first[kind] for kind in (True, False) if kind in first)
+
+    def localities_of(self, ask: Ask) -> tuple[Locality, ...]:
+        membership = ask.membership
+        roles = self.declaration.roles if self.declaration else ()
+        template = next((role.template for role in roles if role.name == membership.role), None)
+        return self.nest(*(template.localities if template else ()), *membership.localities)
+
+    def nest(self, *own: Locality) -> tuple[Locality, ...]:
+        return tuple(dict.fromkeys((*self.localities, *own))) if own else self.localities
+
+    def hold_key(self, ask: Ask) -> str | None:
+        """Under which the holds that are meant for this member would be."""
+        return next((k for k in (own_key(ask), ask.membership.role) if k in self.holds), None)
 
     def hold_for(self, template: Template, like: Pod) -> Pod:
         """A pod that exists only in the ledger."""
@@ -104,8 +132,12 @@ class Gang:
 
     def find_wants(self, declaration: Declaration) -> str:
         """Choose the members and holds to start with. Returns what is missing, if anything."""
+        to_come = sum(role.count for role in declaration.roles if role.template)
+        if len(self.waiting) + to_come + self.succeeded < declaration.min_members:
+            return f"{declaration.min_members} pods"
+        self.find_localities()
         spare = sorted(self.waiting, key=_seniority)
-        first, common = spare[0], self.locality
+        first = spare[0]
         assert first.member
         asks: dict[Ask, None] = {}
         holds: list[Want] = []
@@ -119,8 +151,8 @@ class Gang:
             missing = role.count - len(present)
             if template := role.template:
                 pods = (self.hold_for(template, first.pod) for _ in range(missing))
-                locality = template.locality or common
-                holds += (Want(pod, first.member, None, role.name, locality) for pod in pods)
+                localities = self.nest(*template.localities)
+                holds += (Want(pod, first.member, None, role.name, localities) for pod in pods)
             elif (excused := excused - missing) < 0:
                 return f"{role.count} pods of role {role.name}"
         # A driver that declares only its executors must not be left out of its own gang.
@@ -130,20 +162,27 @@ class Gang:
             if len(asks) + len(holds) >= declaration.min_members:
                 break
             asks[ask] = None
-        if len(asks) + len(holds) + self.succeeded < declaration.min_members:
-            return f"{declaration.min_members} pods"
-        wants = [
-            Want(ask.pod, ask.member, ask, ask.membership.role, ask.membership.locality or common)
+        if declaration.total and not self.succeeded:
+            rest = Counter(dict(declaration.total)) - total_of(ask.pod for ask in asks)
+            # A pod that exists says more about the rest than any guess.
+            for ask in spare:
+                if ask not in asks and _is_part_of(ask.pod, rest, declaration.total):
+                    asks[ask] = None
+                    rest -= Counter(dict(ask.pod.shape.request))
+            pods = (self.hold_for(piece, first.pod) for piece in cut(rest, first.pod.shape))
+            holds += (Want(pod, first.member, None, None, self.localities) for pod in pods)
+        self.wants = [
+            Want(ask.pod, ask.member, ask, ask.membership.role, self.localities_of(ask))
             for ask in asks
             if ask.member
-        ]
-        rest = Counter(dict(declaration.total)) - total_of(want.pod for want in wants)
-        for template in () if self.succeeded else cut(rest, first.pod.shape):
-            pod = self.hold_for(template, first.pod)
-            holds.append(Want(pod, first.member, None, None, wants[0].locality))
-        self.wants = wants + holds
+        ] + holds
         self.demand = demand_of(self.wants)
         return ""
+
+
+def own_key(ask: Ask) -> str:
+    """Of the hold that only this member may fill."""
+    return _OWN + ask.pod.uid
 
 
 def total_of(pods: Iterable[Pod]) -> Counter[str]:
@@ -173,6 +212,12 @@ def cut(total: Mapping[str, int], like: Shape) -> Iterator[Template]:
     for index in range(pieces):
         piece = {name: n // pieces + (index < n % pieces) for name, n in amounts.items()}
         yield Template(Shape(as_request(piece | {PODS: 1}), like.constraints))
+
+
+def _is_part_of(pod: Pod, rest: Counter[str], total: Request) -> bool:
+    asked = dict(pod.shape.request)
+    named = [name for name, _ in total if name in asked and name != PODS]
+    return bool(named) and all(asked[name] <= rest[name] for name in named)
 
 
 def _seniority(ask: Ask) -> tuple[bool, int, int, int]:

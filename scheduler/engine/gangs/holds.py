@@ -7,38 +7,46 @@ charged to its quotas, and takes the next room that suits it, ahead of everythin
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
-from msgspec.structs import replace
-
 from scheduler.engine.apps import Apps
-from scheduler.engine.ledger import Grant, Ledger
+from scheduler.engine.gangs.domains import confined, within_domains
+from scheduler.engine.ledger import Grant, Ledger, Standing
+from scheduler.engine.seating import difficulty
 from scheduler.engine.trial import Trial
-from scheduler.model.gang import Locality, Progress, Template
-from scheduler.model.labels import NodeTerm, Requirement
+from scheduler.model.gang import MAX_DOMAINS, MAX_MEMBERS, Progress, Template
 from scheduler.model.objects import Claim, Identity, Pod
 from scheduler.model.resources import PODS
-from scheduler.model.shape import ANYWHERE, Preferences, Shape
+from scheduler.model.shape import Constraints, Request, Shape
+from scheduler.nodes.domains import in_service
 from scheduler.nodes.fit import Choice, Fit
 from scheduler.nodes.table import Host
-from scheduler.queues.app import Ask, Member
-from scheduler.queues.gang import Gang, total_of
+from scheduler.queues.app import Ask, Cohort, Member
+from scheduler.queues.gang import Gang, own_key, total_of
 from scheduler.queues.headroom import find_shortage
+from scheduler.queues.order import FairOrder
 
 _NO_NODE = ""
 _NO_CLAIM = Claim(Identity(""), "")
 # How many holds a member may try, one on top of the other, before it counts as unlike them.
 _MAX_LIFTS = 32
-_HEAVIEST_WEIGHT = 100
+# Each costs as much as placing the gang, and members may all differ.
+_MAX_RECUTS = 4
 
 
 class Holds:
-    def __init__(self, ledger: Ledger, fit: Fit, apps: Apps) -> None:
+    def __init__(self, ledger: Ledger, fit: Fit, apps: Apps, order: FairOrder) -> None:
         self._ledger = ledger
         self._fit = fit
         self._apps = apps
+        self._order = order
+        # Each hold's key in its gang.
         self.roles: dict[Ask, str | None] = {}
+        self._by_uid: dict[str, Ask] = {}
         self._homeless: dict[Ask, None] = {}
+        # Members for which holds are kept that they cannot use yet.
+        self._kept_waiting: dict[Gang, dict[Cohort, None]] = {}
         self._changed_hosts: dict[Host, None] = {}
         self._may_find_homes = False
+        self._are_mixed = False
 
     def add(self, gang: Gang, role: str | None, pod: Pod, member: Member, node: str) -> Ask:
         hold = Ask(pod, _NO_CLAIM)
@@ -48,28 +56,35 @@ class Holds:
         self._apps.pod_placed(member)
         gang.holds.setdefault(role, {})[hold] = None
         self.roles[hold] = role
+        self._by_uid[pod.uid] = hold
         if node == _NO_NODE:
             self._homeless[hold] = None
             self._may_find_homes = True
         return hold
 
-    def owe(
-        self,
-        gang: Gang,
-        role: str | None,
-        templates: Iterable[Template],
-        like: Ask,
-        node: str = _NO_NODE,
-    ) -> None:
+    def owe(self, gang: Gang, role: str | None, templates: Iterable[Template], like: Ask) -> None:
         """Add holds for as long as the quota lasts."""
-        member, common = like.member, gang.locality
-        assert member
+        assert like.member
         for template in templates:
-            if find_shortage(member, template.shape.request):
+            if find_shortage(like.member, template.shape.request):
                 return
             pod = gang.hold_for(template, like.pod)
-            locality = template.locality or common
-            self.add(gang, role, within_domain(pod, locality, gang), member, node)
+            pod = within_domains(pod, gang.nest(*template.localities), gang)
+            self.add(gang, role, pod, like.member, _NO_NODE)
+
+    def keep_for(self, ask: Ask, gang: Gang, node: str = _NO_NODE) -> None:
+        """A hold that only this member can fill."""
+        assert ask.member
+        pod = within_domains(ask.pod, gang.localities_of(ask), gang)
+        shape = Shape(pod.shape.request, pod.shape.constraints)
+        if not find_shortage(ask.member, shape.request):
+            hold = gang.hold_for(Template(shape, pod.labels, presence=pod.presence), pod)
+            self.add(gang, own_key(ask), hold, ask.member, node)
+            self.node_changed(self._ledger.grants[hold.uid].host if node else None)
+
+    def drop_own(self, ask: Ask, gang: Gang) -> None:
+        for hold in list(gang.holds.get(own_key(ask), ())):
+            self.drop(hold)
 
     def drop(self, hold: Ask) -> None:
         gang, member, role = hold.gang, hold.member, self.roles.pop(hold)
@@ -77,37 +92,42 @@ class Holds:
         del gang.holds[role][hold]
         if not gang.holds[role]:
             del gang.holds[role]
+        del self._by_uid[hold.pod.uid]
         self._homeless.pop(hold, None)
         self._ledger.release(hold.pod.uid)
         self._apps.pod_unplaced(member)
         self._apps.leave(hold, member)
+        self._retry_members(gang)
 
     def drop_all(self, gang: Gang) -> None:
         for hold in list(of(gang)):
             self.drop(hold)
 
     def progress(self, gang: Gang) -> Progress:
-        held = {role: len(holds) for role, holds in gang.holds.items() if role is not None}
-        unshaped = total_of(hold.pod for hold in gang.holds.get(None, ()))
-        return Progress(gang.started, gang.step, held, dict(unshaped))
+        roles = gang.declaration.roles if gang.declaration and gang.holds else ()
+        held = {role.name: len(gang.holds[role.name]) for role in roles if role.name in gang.holds}
+        unshaped = total_of(hold.pod for hold in gang.holds[None]) if None in gang.holds else {}
+        domains = tuple(islice(gang.domains.items(), MAX_DOMAINS))
+        return Progress(gang.started, gang.step, held, dict(unshaped), domains)
 
     def hand_over(self, ask: Ask, gang: Gang) -> Choice | bool:
         """Spends holds on a member. Returns where it goes, or whether any are still kept for it."""
-        role: str | None = ask.membership.role
-        if role not in gang.holds:
-            role = None
-            self._shape_after(ask, gang)
-        holds = gang.holds.get(role)
+        key = gang.hold_key(ask)
+        if key is None:
+            self._recut(ask, gang)
+        holds = gang.holds.get(key)
         if not holds:
             return False
         with Trial(self._ledger, self._fit) as trial:
             choice, spent = self._find_seat(trial, ask, holds)
         if choice is None and self._covers(self._ledger.grants[spent[0].pod.uid], ask):
+            assert ask.cohort
+            self._kept_waiting.setdefault(gang, {})[ask.cohort] = None
             return True
         # Holds that cannot serve a larger member would only keep it from the room that it needs.
         for hold in spent if choice else list(holds):
             self.drop(hold)
-        gang.step += 1
+        gang.step += key != own_key(ask)
         return choice or False
 
     def node_changed(self, host: Host | None) -> None:
@@ -115,49 +135,93 @@ class Holds:
         if host and self.roles:
             self._changed_hosts[host] = None
 
+    def pod_found(self, host: Host) -> None:
+        """Other schedulers do not see holds, and may have given their room away."""
+        if self.roles and self._is_overfull(host):
+            self.node_changed(host)
+
     def find_homes(self, has_new_room: bool) -> None:
         if self._changed_hosts:
             self._leave_unfit_nodes()
-        if not (self._homeless and (has_new_room or self._may_find_homes)):
+        if self._homeless and self._may_find_homes:
+            ranks = difficulty(self._fit.table, (hold.pod.shape for hold in self._homeless))
+            self._homeless = dict.fromkeys(sorted(self._homeless, key=lambda h: ranks[h.pod.shape]))
+            self._are_mixed = len({shape.request for shape in ranks}) > 1
+        elif not (self._homeless and has_new_room):
             return
         self._may_find_homes = False
-        refused: set[Shape] = set()
+        refused: set[tuple[Gang | None, str | None, Shape]] = set()
         for hold in list(self._homeless):
-            if hold.pod.shape in refused:
+            if (kind := (hold.gang, self.roles[hold], hold.pod.shape)) in refused:
                 continue
-            shape, stances = self._fit.with_stances(hold.pod, hold.pod.shape)
-            if choice := self._fit.choose(hold.pod, shape, stances):
+            if choice := self._find_home(hold):
                 self._move(hold, choice.host.name)
                 del self._homeless[hold]
             else:
-                refused.add(hold.pod.shape)
+                refused.add(kind)
+
+    def _find_home(self, hold: Ask) -> Choice | None:
+        pod, fit = hold.pod, self._fit
+        # They fitted together once, but perhaps only if no room is wasted.
+        packed = self._are_mixed and not pod.preferences
+        choice = fit.choose(pod, *fit.with_stances(pod, pod.shape), packed=packed)
+        if choice is None and self.roles[hold] is None:
+            choice = fit.choose(pod, Shape(pod.shape.request, self._least_of(hold)), ())
+        return choice
+
+    def _least_of(self, hold: Ask) -> Constraints:
+        """What its node must meet. The constraints of a hold of unknown shape are only a guess."""
+        if self.roles[hold] is not None:
+            return hold.pod.shape.constraints
+        assert hold.gang
+        return confined(in_service(self._fit.table), hold.gang.localities, hold.gang)
+
+    def _retry_members(self, gang: Gang) -> None:
+        """Room that passes from hold to member is never free, so nothing else would wake them."""
+        for cohort in self._kept_waiting.pop(gang, ()):
+            self._order.unpark(cohort)
 
     def _leave_unfit_nodes(self) -> None:
         """A hold on a node that its member could no longer use is worth nothing."""
         changed, self._changed_hosts = self._changed_hosts, {}
-        for hold, role in self.roles.items():
-            host = self._ledger.grants[hold.pod.uid].host
-            constraints = ANYWHERE if role is None else hold.pod.shape.constraints
-            if host in changed and not self._fit.table.suits(host, Shape((), constraints)):
-                self._move(hold, _NO_NODE)
-                self._homeless[hold] = None
+        for host in changed:
+            for hold in [self._by_uid[uid] for uid in host.occupants if uid in self._by_uid]:
+                # A pledge checks its own seats when it comes due.
+                if self._ledger.stays(hold.pod.uid) and not self._can_stay(hold, host):
+                    self._move(hold, _NO_NODE)
+                    self._homeless[hold] = None
+                    self._may_find_homes = True
+
+    def _can_stay(self, hold: Ask, host: Host) -> bool:
+        rules = (hold.pod.shape.constraints, self._least_of(hold))
+        suits = any(self._fit.table.suits(host, Shape((), each)) for each in rules)
+        return suits and not self._is_overfull(host, hold.pod.shape.request)
+
+    def _is_overfull(self, host: Host, request: Request | None = None) -> bool:
+        """In any resource of the request. Pledged room is charged on top of what it replaces."""
+        pledged = self._ledger.part(host, Standing.PLEDGED)
+        names = host.used if request is None else dict(request)
+        return any(host.used[name] - pledged.get(name, 0) > host.max.get(name, 0) for name in names)
 
     def _move(self, hold: Ask, node: str) -> None:
-        assert hold.member
+        assert hold.member and hold.gang
         self._ledger.charge(hold.pod, node, hold.member.accounts)
+        self._retry_members(hold.gang)
 
-    def _shape_after(self, ask: Ask, gang: Gang) -> None:
+    def _recut(self, ask: Ask, gang: Gang) -> None:
         """The first member to come shows what the holds of unknown shape should look like."""
         holds, shape = gang.holds.get(None), ask.pod.shape
         known = Shape(shape.request, shape.constraints)
-        if not holds or next(iter(holds)).pod.shape == known:
+        if not holds or next(iter(holds)).pod.shape == known or gang.recuts == _MAX_RECUTS:
             return
         total = total_of(hold.pod for hold in holds)
         shares = [total[name] // n for name, n in shape.request if name in total and name != PODS]
         for hold in list(holds):
             self.drop(hold)
         gang.step += 1
-        self.owe(gang, None, [Template(known)] * max(1, min(shares, default=1)), ask)
+        gang.recuts += 1
+        number = min(MAX_MEMBERS, max(1, min(shares, default=1)))
+        self.owe(gang, None, [Template(known)] * number, ask)
         self.find_homes(True)
 
     def _find_seat(
@@ -203,22 +267,3 @@ class Holds:
 
 def of(gang: Gang) -> Iterator[Ask]:
     return chain.from_iterable(gang.holds.values())
-
-
-def within_domain(pod: Pod, locality: Locality | None, gang: Gang) -> Pod:
-    """The pod, confined or drawn to the domain in which its gang has started."""
-    if locality is None or locality not in gang.domains:
-        return pod
-    label = (locality.key, gang.domains[locality])
-    if not locality.is_required:
-        return replace(pod, preferences=preferring(pod.preferences, *label))
-    constraints = pod.shape.constraints
-    selector = tuple(sorted({*constraints.node_selector, label}))
-    shape = replace(pod.shape, constraints=replace(constraints, node_selector=selector))
-    return replace(pod, shape=shape)
-
-
-def preferring(preferences: Preferences | None, key: str, value: str) -> Preferences:
-    term = (_HEAVIEST_WEIGHT, NodeTerm((Requirement(key, "In", (value,)),)))
-    preferences = preferences or Preferences()
-    return replace(preferences, node_terms=tuple(dict.fromkeys((*preferences.node_terms, term))))

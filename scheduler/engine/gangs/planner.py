@@ -1,5 +1,9 @@
 """Room for a whole gang, or what it has to wait for."""
 
+from itertools import groupby
+
+from msgspec.structs import replace
+
 from scheduler.engine.blockers import Blockers
 from scheduler.engine.ledger import Ledger
 from scheduler.engine.seating import Misfit, Seating, Seats, parts_of
@@ -7,7 +11,7 @@ from scheduler.engine.timers import Timers
 from scheduler.engine.trial import Trial
 from scheduler.model.refusal import Refusal, no_domain, too_few_places, within_gang
 from scheduler.model.resources import roundest_between
-from scheduler.model.shape import ANYWHERE, Crowd, Shape
+from scheduler.model.shape import ANYWHERE, Constraints, Crowd, Shape
 from scheduler.nodes.fit import Fit
 from scheduler.queues.gang import Gang, Want
 from scheduler.queues.headroom import find_shortages
@@ -16,7 +20,11 @@ from scheduler.queues.order import FairOrder
 
 # After a costly trial has failed, the gang rests about ten times as long as the trial took.
 _REST_PER_PLACEMENT = 500e-6
-_SHORTEST_REST = 0.05
+_PLACEMENTS_PER_TRIAL = 10
+_SHORTEST_REST = 0.1
+# Cheap trials add up. Once the rests that they went without come to this much, gangs take turns.
+_LONGEST_DEBT = 0.5
+_NOWHERE = Shape((), Constraints(node_terms=()))
 
 
 class Planner:
@@ -28,6 +36,7 @@ class Planner:
         self._blockers = blockers
         self._order = order
         self._timers = timers
+        self._in_debt_until = 0.0
 
     def plan(self, gang: Gang) -> Seats | Cause:
         if shortage := next(find_shortages(gang.demand), None):
@@ -35,17 +44,24 @@ class Planner:
         if cause := self._lack_of_room(gang):
             return cause
         if self._timers.now < gang.rests_until:
-            self._timers.call_later(gang.rests_until - self._timers.now, self._try_again, gang)
-            return self.crowd(gang, gang.wants)
+            return self._rest(gang)
         with Trial(self._ledger, self._fit) as trial:
             seating = Seating(trial)
             found = seating.arrange(gang.wants)
         if not isinstance(found, Misfit):
             return found
         self._note(gang, found.refusal or no_domain(found.domain_key))
-        if (rest := seating.placements * _REST_PER_PLACEMENT) > _SHORTEST_REST:
-            gang.rests_until = self._timers.now + rest
-        return self.crowd(gang, gang.wants)
+        crowd, now = self.crowd(gang, gang.wants), self._timers.now
+        rest = (_PLACEMENTS_PER_TRIAL + seating.placements) * _REST_PER_PLACEMENT
+        if rest > _SHORTEST_REST:
+            gang.rests_until = now + rest
+        if not any(part.needs for part in crowd.parts):
+            # Only room and the nodes' specs have decided, so one trial speaks for all its equals.
+            return replace(crowd, number=_likeness(gang.wants))
+        self._in_debt_until = max(self._in_debt_until, now) + rest
+        if self._in_debt_until > now + _LONGEST_DEBT:
+            gang.rests_until = self._in_debt_until
+        return crowd
 
     def crowd(self, gang: Gang, wants: list[Want]) -> Crowd:
         """A cause of this gang's own, which any change that helps one of these wants ends."""
@@ -72,6 +88,16 @@ class Planner:
     def _note(self, gang: Gang, refusal: Refusal) -> None:
         gang.lack = within_gang(gang.key.name, len(gang.wants), refusal)
 
+    def _rest(self, gang: Gang) -> Crowd:
+        """A cause that no room ends. The timer does."""
+        self._timers.call_later(gang.rests_until - self._timers.now, self._try_again, gang)
+        return Crowd.of(frozenset([_NOWHERE]), gang.serial, is_shared=False)
+
     def _try_again(self, gang: Gang) -> None:
         if gang.whole and gang.whole.cohort:
             self._order.unpark(gang.whole.cohort)
+
+
+def _likeness(wants: list[Want]) -> int:
+    kinds = ((w.pod.shape, w.pod.preferences, w.role is None, w.localities) for w in wants)
+    return hash(tuple((kind, len(list(run))) for kind, run in groupby(kinds)))

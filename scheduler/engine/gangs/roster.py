@@ -5,20 +5,23 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from scheduler.engine.gangs.holds import Holds, within_domain
+from scheduler.engine.gangs.domains import settle, within_domains
+from scheduler.engine.gangs.holds import Holds
 from scheduler.engine.gangs.waiting import Waiting
 from scheduler.engine.ledger import Ledger
 from scheduler.engine.seating import Seats
 from scheduler.engine.timers import Timers
 from scheduler.model.effects import Bind, Effect, RecordProgress
-from scheduler.model.gang import Declaration, GangKey, Group, Locality, Template
-from scheduler.model.objects import Pod
-from scheduler.model.shape import GangShape, Shape
+from scheduler.model.gang import Declaration, GangKey, Group, Progress
+from scheduler.model.resources import PODS
+from scheduler.model.shape import GangShape
 from scheduler.nodes.fit import Fit, selectors_of
-from scheduler.nodes.table import Host
 from scheduler.queues.app import Ask
-from scheduler.queues.gang import Gang, Phase, cut
+from scheduler.queues.gang import Gang, Phase, cut, total_of
 from scheduler.queues.order import FairOrder
+
+# How long a founder may take to bind after a takeover that came later than the gang's timeout.
+_LAST_CHANCE_SECONDS = 30.0
 
 
 class Gangs:
@@ -54,14 +57,19 @@ class Gangs:
             self.by_key[key] = Gang(key)
         gang = ask.gang = self.by_key[key]
         gang.members[ask] = None
-        if gang.phase is not Phase.RUNNING or gang.declaration is None:
+        is_placed = ask.pod.uid in self._ledger.grants
+        declares = membership.declaration and membership.declaration != gang.declaration
+        if declares or (is_placed and gang.phase is Phase.WAITING):
             self.marked[gang] = None
+        if gang.phase is Phase.LOOSE and membership.localities:
+            gang.find_localities(gang.localities)
 
     def leave(self, ask: Ask, gang: Gang) -> None:
         ask.gang = None
         del gang.members[ask]
         gang.waiting.pop(ask, None)
         gang.founders.pop(ask, None)
+        self.holds.drop_own(ask, gang)
         self._waiting.step_out(gang)
         self.marked[gang] = None
         if not gang.members:
@@ -76,14 +84,12 @@ class Gangs:
         if isinstance(ask.pod.shape, GangShape):
             ask.pod = replace(ask.pod, shape=ask.pod.shape.own)
         if gang.phase in (Phase.WAITING, Phase.PLEDGED):
-            gang.waiting[ask] = None
-            self.marked[gang] = None
+            self._waiting.add(ask, gang)
             return
-        if gang.holds or gang.domains:
-            # Its verdict depends on its gang and its role, so it shares none with other pods.
-            own = ask.pod.shape
-            pod = within_domain(ask.pod, self._locality(ask, gang), gang)
-            lane = (gang.serial, ask.membership.role)
+        if (localities := gang.localities_of(ask)) or gang.holds:
+            # Its verdict depends on its gang and its holds, so it shares none with other pods.
+            own, pod = ask.pod.shape, within_domains(ask.pod, localities, gang)
+            lane = (gang.serial, gang.hold_key(ask))
             shape = GangShape(own.request, pod.shape.constraints, own.needs, lane, own)
             ask.pod = replace(pod, shape=shape)
         self._order.add(ask, ask.member, ask.pod.shape)
@@ -92,28 +98,37 @@ class Gangs:
         """The gang has its nodes. Returns the holds, which are charged here."""
         self._waiting.forget(gang)
         gang.phase = Phase.PLEDGED
-        self._settle_domains(gang, [(want.locality, choice.host) for want, choice in seats])
+        settle(gang, ((want.localities, choice.host) for want, choice in seats))
         holds = []
         for want, choice in seats:
             if want.ask:
                 del gang.waiting[want.ask]
-                gang.founders[want.ask] = None
+                gang.founders[want.ask] = True
             else:
-                pod = within_domain(want.pod, want.locality, gang)
+                pod = within_domains(want.pod, want.localities, gang)
                 holds.append(self.holds.add(gang, want.role, pod, want.member, choice.host.name))
         return holds
+
+    def placed(self, ask: Ask, gang: Gang) -> None:
+        """The first of a pod set that came too late for the start chooses the set's domain."""
+        if isinstance(ask.pod.shape, GangShape):
+            host = self._ledger.grants[ask.pod.uid].host
+            if settle(gang, [(gang.localities_of(ask), host)]):
+                self._line_up_again(gang)
 
     def launch(self, gang: Gang) -> None:
         """Its binds are about to be sent."""
         gang.started, gang.step = int(self._timers.now), 0
-        self._run(gang, self._timeout(gang))
+        self._run(gang, (gang.declaration or Declaration()).timeout)
+        # Changes are not reviewed during a pledge.
+        self.marked[gang] = None
 
     def abandon(self, gang: Gang) -> None:
         """Its pledge has ended with nothing bound."""
         self._reset(gang)
 
     def stamp(self, bind: Bind, gang: Gang) -> Bind:
-        progress = self.holds.progress(gang) if gang.started else None
+        progress = self.holds.progress(gang) if gang.started or gang.domains else None
         return replace(bind, gang=gang.key, progress=progress)
 
     def record_progress(self, gang: Gang) -> None:
@@ -124,12 +139,17 @@ class Gangs:
             self._effects.append(RecordProgress(leader.pod, self.holds.progress(gang)))
 
     def bind_failed(self, ask: Ask, gang: Gang, node: str) -> None:
-        """A founder's room stays the gang's while the bind is tried again."""
-        if ask in gang.founders and gang.phase is Phase.RUNNING:
-            self.holds.owe(gang, ask.membership.role, [_template_of(ask.pod)], ask, node)
-            self.marked[gang] = None
-            if not self._timers.is_set(self._time_out, gang):
-                self._timers.call_later(self._timeout(gang), self._time_out, gang)
+        """Until the timeout, a member's room stays its own while the bind is tried again."""
+        if gang.phase is not Phase.RUNNING:
+            return
+        self.marked[gang] = None
+        if ask in gang.founders:
+            gang.founders[ask] = True
+        if (left := gang.holds_until - self._timers.now) > 0:
+            self.holds.keep_for(ask, gang, node)
+            self._timers.call_later(left, self._time_out, gang)
+        else:
+            self._time_out(gang)
 
     def count_succeeded(self, key: GangKey, number: int) -> None:
         gang = self.by_key.get(key)
@@ -146,6 +166,7 @@ class Gangs:
         """The next leader rebuilds every hold from what the API shows."""
         self._waiting.stand_down()
         for gang in self.by_key.values():
+            self._waiting.forget(gang)
             self._reset(gang)
 
     def review(self) -> None:
@@ -159,9 +180,15 @@ class Gangs:
         return [ask for ask in gang.members if self._ledger.stays(ask.pod.uid)]
 
     def _review(self, gang: Gang) -> None:
-        runs = any(self._ledger.stays(ask.pod.uid) for ask in gang.members)
+        runs = self._runs(gang)
         if gang.phase is Phase.RUNNING and not (runs or gang.founders):
             self._reset(gang)
+        if gang.phase is Phase.LOOSE and all(ask.pod.terminating for ask in gang.members):
+            # What comes next under its name is another run.
+            self._reset(gang)
+        if gang.key.source and gang.key not in self.groups:
+            # No further member is admitted without the group.
+            self.holds.drop_all(gang)
         declaration = self._find_declaration(gang, keeps_last=runs)
         if declaration != gang.declaration:
             self._declare(gang, declaration)
@@ -171,17 +198,35 @@ class Gangs:
             self._resume(gang)
         elif gang.phase is Phase.WAITING and not self._waiting.step_in(gang):
             gang.phase = Phase.LOOSE
+            gang.find_localities()
             self._release_waiting(gang)
-        if self._suspects.pop(gang, False) is None and gang.declaration:
-            running = self.running(gang)
-            if 0 < len(running) < gang.declaration.min_members:
-                self._on_broken(gang, running)
+        if gang in self._suspects:
+            del self._suspects[gang]
+            self._end_if_short(gang)
+
+    def _runs(self, gang: Gang) -> bool:
+        if len(gang.waiting) == len(gang.members):
+            return False
+        return any(self._ledger.stays(ask.pod.uid) for ask in gang.members)
+
+    def _end_if_short(self, gang: Gang) -> None:
+        running, declaration = self.running(gang), gang.declaration or Declaration()
+        present = Counter(ask.membership.role for ask in running)
+        lacks_role = any(present[role.name] < role.count for role in declaration.roles)
+        if not (lacks_role or len(running) < declaration.min_members):
+            return
+        if any(ask.pod.node for ask in running):
+            self._on_broken(gang, running)
+        if not all(ask.pod.node for ask in running):
+            # A bind in flight cannot be called back, and its pod cannot be evicted yet.
+            self._timers.call_later(_LAST_CHANCE_SECONDS, self.suspect, gang)
 
     def _find_declaration(self, gang: Gang, keeps_last: bool) -> Declaration | None:
         if keeps_last and gang.declaration and not gang.key.source:
             return gang.declaration
-        if group := self.groups.get(gang.key):
-            return group.declaration
+        if gang.key.source:
+            group = self.groups.get(gang.key)
+            return group.declaration if group and not group.problem else gang.declaration
         found = (ask.membership.declaration for ask in gang.members if not ask.pod.terminating)
         return next(filter(None, found), gang.declaration if keeps_last else None)
 
@@ -196,34 +241,47 @@ class Gangs:
     def _resume(self, gang: Gang) -> None:
         """Take over a gang that runs already, and hold again what it is still owed."""
         self._waiting.forget(gang)
-        running, declaration = self.running(gang), gang.declaration
-        common, grants = gang.locality, self._ledger.grants
-        hosts = [(ask.membership.locality or common, grants[ask.pod.uid].host) for ask in running]
-        self._settle_domains(gang, hosts)
+        running, grants = self.running(gang), self._ledger.grants
         recorded = (ask.pod.progress for ask in running if ask.pod.progress)
         progress = max(recorded, key=lambda each: (each.started, each.step), default=None)
-        left = 0.0
-        if progress and declaration:
-            gang.started, gang.step = progress.started, progress.step
-            early = [ask for ask in gang.waiting if ask.pod.created <= progress.started]
-            lacking = declaration.min_members - len(running) - sum(progress.held.values())
-            gang.founders = dict.fromkeys(early[: max(0, lacking)])
-            # The record is in whole seconds.
-            left = progress.started + 1 + declaration.timeout - self._timers.now
-        if progress and declaration and left > 0:
-            for ask in gang.founders:
-                self.holds.owe(gang, ask.membership.role, [_template_of(ask.pod)], ask)
-            like = next((ask for ask in running if ask.claim.conduct.leads), running[0])
-            for role in declaration.roles:
-                number = min(role.count, progress.held.get(role.name, 0))
-                self.holds.owe(gang, role.name, filter(None, [role.template] * number), like)
-            # A bound pod's constraints are not kept, so its size is all that there is to go by.
-            self.holds.owe(gang, None, cut(progress.unshaped, like.pod.shape), like)
-        self._run(gang, left)
+        gang.domains = dict(progress.domains if progress else ())
+        gang.find_localities(gang.domains)
+        settle(gang, ((gang.localities_of(ask), grants[ask.pod.uid].host) for ask in running))
+        self._run(gang, self._hold_again(gang, progress, running) if progress else 0)
+
+    def _hold_again(self, gang: Gang, progress: Progress, running: list[Ask]) -> float:
+        """Returns for how many seconds."""
+        declaration = gang.declaration or Declaration()
+        gang.started, gang.step = progress.started, progress.step
+        unplaced = (ask for ask in gang.members if ask.pod.uid not in self._ledger.grants)
+        lacking = Counter({role.name: role.count for role in declaration.roles})
+        lacking -= Counter(ask.membership.role for ask in running) + Counter(progress.held)
+        others = declaration.min_members - len(running) - sum(progress.held.values())
+        others -= lacking.total()
+        for ask in unplaced:
+            role = ask.membership.role
+            if ask.pod.created <= progress.started and (lacking[role] > 0 or others > 0):
+                others -= lacking[role] <= 0
+                lacking[role] -= 1
+                gang.founders[ask] = False
+                self.holds.keep_for(ask, gang)
+        # The record is in whole seconds, and may come from a clock that is ahead.
+        left = declaration.timeout + 1 - max(0, self._timers.now - progress.started)
+        if left <= 0:
+            return _LAST_CHANCE_SECONDS if gang.founders else 0
+        like = next((ask for ask in running if ask.claim.conduct.leads), running[0])
+        for each in declaration.roles:
+            number = min(each.count, progress.held.get(each.name, 0))
+            self.holds.owe(gang, each.name, filter(None, [each.template] * number), like)
+        rest = Counter(dict(declaration.total)) - total_of(ask.pod for ask in running)
+        rest[PODS] = progress.unshaped.get(PODS, 0)
+        # A bound pod's constraints are not kept, so its size is all that there is to go by.
+        self.holds.owe(gang, None, cut(rest & Counter(progress.unshaped), like.pod.shape), like)
+        return left
 
     def _run(self, gang: Gang, seconds_left: float) -> None:
-        gang.phase = Phase.RUNNING
-        if seconds_left > 0 and (gang.holds or gang.founders):
+        gang.phase, gang.holds_until = Phase.RUNNING, self._timers.now + seconds_left
+        if gang.holds or gang.founders:
             self._timers.call_later(seconds_left, self._time_out, gang)
         self._release_waiting(gang)
 
@@ -231,53 +289,39 @@ class Gangs:
         """The API shows the member bound."""
         gang.founders.pop(ask, None)
         if ask.pod.terminating or gang.phase is Phase.WAITING:
-            gang.waiting.pop(ask, None)
             self.marked[gang] = None
         if not (gang.founders or gang.holds):
             self._timers.cancel(self._time_out, gang)
 
     def _time_out(self, gang: Gang) -> None:
+        """A founder whose bind is in flight stays one. If that fails, this is called again."""
         self.holds.drop_all(gang)
-        if gang.founders:
-            gang.founders.clear()
-            self.suspect(gang)
+        self.marked[gang] = None
+        unplaced = [ask for ask in gang.founders if ask.pod.uid not in self._ledger.grants]
+        for ask in unplaced:
+            if gang.founders.pop(ask):
+                self.suspect(gang)
 
     def _release_waiting(self, gang: Gang) -> None:
         waiting, gang.waiting = gang.waiting, {}
         for ask in waiting:
             self.line_up(ask, gang)
 
-    def _reset(self, gang: Gang) -> None:
-        """Back to waiting, with every member that is in line."""
-        gang.phase = Phase.WAITING
-        gang.started = gang.succeeded = 0
-        gang.founders.clear()
-        gang.domains.clear()
-        self._suspects.pop(gang, None)
-        self._timers.cancel(self._time_out, gang)
-        self.holds.drop_all(gang)
-        self.marked[gang] = None
+    def _line_up_again(self, gang: Gang) -> None:
         for ask in gang.members:
             if ask.cohort:
                 self._order.remove(ask, ask.cohort)
                 self.line_up(ask, gang)
 
-    def _settle_domains(self, gang: Gang, placed: list[tuple[Locality | None, Host]]) -> None:
-        values = Counter(
-            (locality, host.node.labels[locality.key])
-            for locality, host in placed
-            if locality and host.node and locality.key in host.node.labels
-        )
-        gang.domains = {locality: value for (locality, value), _ in values.most_common()[::-1]}
-
-    def _locality(self, ask: Ask, gang: Gang) -> Locality | None:
-        common = (each for each in gang.domains if each.pod_set is None)
-        return ask.membership.locality or next(common, None)
-
-    def _timeout(self, gang: Gang) -> float:
-        return (gang.declaration or Declaration()).timeout
-
-
-def _template_of(pod: Pod) -> Template:
-    shape = Shape(pod.shape.request, pod.shape.constraints)
-    return Template(shape, pod.labels, presence=pod.presence)
+    def _reset(self, gang: Gang) -> None:
+        """Back to waiting, with every member that is in line."""
+        gang.phase = Phase.WAITING
+        gang.started = gang.succeeded = gang.recuts = 0
+        gang.founders.clear()
+        gang.domains.clear()
+        self._suspects.pop(gang, None)
+        self._timers.cancel(self._time_out, gang)
+        self._timers.cancel(self.suspect, gang)
+        self.holds.drop_all(gang)
+        self.marked[gang] = None
+        self._line_up_again(gang)

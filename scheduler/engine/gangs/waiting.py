@@ -21,6 +21,8 @@ from scheduler.queues.order import FairOrder
 DECLARATION_SECONDS = 30.0
 # Pods come in bursts, so a gang that lacks members is not worth a word at once.
 _QUORUM_SECONDS = 1.0
+# A large gang in line counts its new pods at intervals, about ten times as long as that takes.
+_RECOUNT_SECONDS_PER_WANT, _MAX_WANTS_RECOUNTED_AT_ONCE = 100e-6, 100
 
 
 class Waiting:
@@ -46,6 +48,15 @@ class Waiting:
         # Told to fail, and still in their gangs until the API shows it.
         self._failing: dict[Gang, list[Ask]] = {}
 
+    def add(self, ask: Ask, gang: Gang) -> None:
+        size, is_new = len(gang.wants), ask not in gang.waiting
+        gang.waiting[ask] = None
+        if not (is_new and gang.whole and size > _MAX_WANTS_RECOUNTED_AT_ONCE):
+            self._mark(gang)
+        elif not self._timers.is_set(self._mark, gang):
+            # Should the gang start meanwhile, the pod fills the hold that stands for it.
+            self._timers.call_later(size * _RECOUNT_SECONDS_PER_WANT, self._mark, gang)
+
     def step_in(self, gang: Gang) -> bool:
         """Put the gang in line if it can be. Returns False if its pods should go one by one."""
         self.step_out(gang)
@@ -53,9 +64,12 @@ class Waiting:
         if not gang.waiting or self._has_members_to_lose(gang):
             self.forget(gang)
             return True
+        is_hard = declaration is not None and declaration.style is Style.HARD
+        # A declaration that has come just in time gets a timeout of its own.
+        gang.is_overdue &= gang.has_deadline or declaration is None
         if gang.is_overdue:
             self.forget(gang)
-            if not (declaration and declaration.style is Style.HARD):
+            if not (declaration and is_hard):
                 return False
             self._fail(gang, declaration)
         elif declaration is None:
@@ -64,7 +78,7 @@ class Waiting:
                 self._timers.call_later(DECLARATION_SECONDS, self._time_out, gang)
         elif missing := gang.find_wants(declaration):
             self._wait_for(gang, missing)
-        elif len(gang.wants) == 1 and not (gang.wants[0].locality or gang.succeeded):
+        elif len(gang.wants) == 1 and not (gang.wants[0].localities or gang.succeeded or is_hard):
             self.forget(gang)
             return False
         else:
@@ -80,8 +94,8 @@ class Waiting:
     def forget(self, gang: Gang) -> None:
         """It waits no longer."""
         self.step_out(gang)
-        self._timers.cancel(self._time_out, gang)
-        self._timers.cancel(self._tell_missing, gang)
+        for callback in (self._time_out, self._tell_missing, self._mark):
+            self._timers.cancel(callback, gang)
         self._missing.pop(gang, None)
         self.ask_for_nodes(gang, False)
         gang.wants, gang.demand, gang.lack = [], {}, None
@@ -93,8 +107,6 @@ class Waiting:
         failing, self._failing = self._failing, {}
         for gang, asks in failing.items():
             gang.waiting.update(dict.fromkeys(ask for ask in asks if ask.gang is gang))
-        for gang in list(self.stand_ins):
-            self.ask_for_nodes(gang, False)
 
     def ask_for_nodes(self, gang: Gang, wanted: bool) -> None:
         """Autoscalers see only pods, so members that do not exist yet get stand-ins."""
@@ -149,6 +161,8 @@ class Waiting:
 
     def _has_members_to_lose(self, gang: Gang) -> bool:
         """Until its eviction has begun, a member may yet stay, and the gang with it."""
+        if len(gang.waiting) == len(gang.members):
+            return False
         grants = self._ledger.grants
         return any(ask.pod.uid in grants and not ask.pod.terminating for ask in gang.members)
 
@@ -170,6 +184,9 @@ class Waiting:
 
     def _time_out(self, gang: Gang) -> None:
         gang.is_overdue = True
+        self._mark(gang)
+
+    def _mark(self, gang: Gang) -> None:
         self.marked[gang] = None
 
     def _fail(self, gang: Gang, declaration: Declaration) -> None:

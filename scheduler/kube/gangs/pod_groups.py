@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from scheduler.kube.gangs.locality import read_locality
+from scheduler.kube.gangs.locality import read_localities
 from scheduler.kube.json_struct import Json
 from scheduler.kube.schema import Metadata, Object
 from scheduler.model.gang import (
     DEFAULT_TIMEOUT_SECONDS,
     MAX_MEMBERS,
+    MAX_RESOURCES,
     Declaration,
     GangKey,
     Group,
@@ -84,8 +85,10 @@ def translate_group(source: str, body: PodGroupJson) -> Group:
     quantities = (spec.min_resources or {}).items()
     try:
         total = parse_amounts({n: q for n, q in quantities if not n.startswith(_QUOTA_PREFIXES)})
+        if len(total) > MAX_RESOURCES:
+            raise ValueError(f"it names more than {MAX_RESOURCES} resources")
     except ValueError as error:
-        return Group(key, Declaration(), problem=f"minResources: {error}")
+        return Group(key, Declaration(), problem=f"minResources: {str(error)[:500]}")
     roles = tuple(Role(name, n) for name, n in (spec.min_task_member or {}).items() if n > 0)
     declaration = Declaration(
         # As in Volcano, minimums that add up to more than the whole are void.
@@ -94,7 +97,7 @@ def translate_group(source: str, body: PodGroupJson) -> Group:
         as_request(total),
         # The MPI operator writes 0 when it means the default.
         min(max(0, spec.schedule_timeout_seconds or 0), 2**31) or DEFAULT_TIMEOUT_SECONDS,
-        locality=read_locality(meta.annotations, meta.labels),
+        localities=read_localities(meta.annotations, meta.labels),
     )
     # Volcano's API fills in "default", so that names no queue.
     return Group(

@@ -8,12 +8,13 @@ import msgspec
 from msgspec import Meta, Struct
 
 from scheduler.kube import keys
-from scheduler.kube.gangs.locality import read_locality
+from scheduler.kube.gangs.locality import read_localities
 from scheduler.kube.pod_rules import PodRules
 from scheduler.kube.schema import PodJson
 from scheduler.model.gang import (
     DEFAULT_TIMEOUT_SECONDS,
     MAX_MEMBERS,
+    MAX_RESOURCES,
     Declaration,
     Membership,
     Role,
@@ -24,6 +25,9 @@ from scheduler.model.resources import PODS, parse_amounts
 from scheduler.model.shape import Shape, as_request
 
 _MAX_GROUPS = 100
+# Of one group's labels and rules, as JSON. They are applied to every member in one step.
+_MAX_RULE_BYTES = 16_384
+_MAX_POD_TERMS = 32
 
 
 class _TaskGroup(Struct, rename="camel"):
@@ -91,17 +95,25 @@ def _read_role(namespace: str, group: _TaskGroup) -> Role:
         amounts = parse_amounts(group.min_resource)
         if PODS in amounts:
             raise ValueError("minResource is for one member, so it cannot name pods")
+        if len(amounts) > MAX_RESOURCES:
+            raise ValueError(f"minResource names more than {MAX_RESOURCES} resources")
         pod = msgspec.json.encode({"metadata": metadata, "spec": spec})
+        if len(pod) > _MAX_RULE_BYTES:
+            raise ValueError(f"its labels and rules are longer than {_MAX_RULE_BYTES:,} bytes")
         rules = PodRules(msgspec.json.decode(pod, type=PodJson))
         needs, preferences = rules.needs_and_preferences()
+        presence = rules.presence()
+        terms = len(presence.stances if presence else ()) + len(group.topology_spread_constraints)
+        if terms > _MAX_POD_TERMS:
+            raise ValueError(f"it has more than {_MAX_POD_TERMS} rules about other pods")
     except (ValueError, msgspec.DecodeError) as error:
         raise ValueError(f"group {group.name[:63]}: {error}") from None
     template = Template(
         Shape(as_request(amounts | {PODS: 1}), rules.constraints(), needs),
         group.labels,
         preferences,
-        rules.presence(),
-        read_locality(group.annotations, group.labels),
+        presence,
+        read_localities(group.annotations, group.labels),
         msgspec.json.encode(spec),
     )
     return Role(group.name, group.min_member, template)
