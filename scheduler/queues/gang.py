@@ -35,7 +35,7 @@ class Phase(Enum):
     LOOSE = auto()
 
 
-class Want(Struct, frozen=True, gc=False):
+class Want(Struct, frozen=True):
     """One pod to be placed, or one hold."""
 
     pod: Pod
