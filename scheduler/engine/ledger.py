@@ -126,10 +126,10 @@ class Ledger:
         self._total(old, -1)
         self._total(new, 1)
 
-    def stuck(self) -> list[Grant]:
-        hosts = (each for each in self.totals[Standing.STUCK] if isinstance(each, Host))
+    def having(self, standing: Standing) -> list[Grant]:
+        hosts = (each for each in self.totals[standing] if isinstance(each, Host))
         grants = (self.grants[uid] for host in hosts for uid in host.occupants)
-        return [grant for grant in grants if grant.standing is Standing.STUCK]
+        return [grant for grant in grants if grant.standing is standing]
 
     def mark_stuck(self, grace_ended_by: float) -> list[str]:
         """Stop counting on these pods to leave. Returns their UIDs."""

@@ -112,6 +112,17 @@ def test_no_eviction_to_be_near_a_pod_that_is_leaving(grace):
     assert victims(sim) == ""
 
 
+def test_no_eviction_to_be_near_a_pod_that_still_waits_for_its_victims():
+    sim = Batch(PLAIN, (2,), pods("v", 2, at("a0"), queue="b"))
+    sim.send(pod("cache"), pod("p", k8s.near(k8s.term("cache"))))
+    sim.wait(DELAY)
+    assert victims(sim) == "v1"
+    for _ in range(2):
+        sim.let_victims_go()
+        sim.wait(1)
+    assert sim.bound() == {"cache", "p"}
+
+
 def test_a_gang_takes_room_for_members_to_come():
     sim = Batch(PLAIN, (4,), pods("v", 4, at("a0"), queue="b"))
     driver = pod("g9", task_groups(driver=(1, 1), executor=(2, 1)), role("driver"))

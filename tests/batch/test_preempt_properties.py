@@ -77,6 +77,8 @@ class History(Batch):
 
     def step(self, *things):
         self.placed_before = set(self.world.placed)
+        # Until the next step, the engine cannot know which of these were refused.
+        self.just_ordered = []
         return super().step(*things)
 
     def receive(self, effect):
@@ -94,6 +96,7 @@ class History(Batch):
     def check_eviction(self, victims):
         world, pods = self.world, [self.specs[victim.pod.uid] for victim in victims]
         assert all(pod.queue and pod in world.staying for pod in pods)
+        self.just_ordered += pods
         if self.cap is not None:
             assert self.cap and len(victims) == 1
             assert all(self.now - before > 60 / self.cap - 1e-3 for before in self.sent_at[-1:])
@@ -115,11 +118,12 @@ class History(Batch):
         pledged = [self.specs[ask.pod.uid] for ask in self.engine.pledges.of]
         asks = [pod for pod in pledged if name in (pod.name, pod.app)]
         assert asks, "the eviction serves nobody"
-        assert world.fits(asks, pods)
+        assert world.fits(asks, self.just_ordered)
         earlier = [pod for pod in world.staying if pod in self.placed_before]
         assert all(world.may_take(asks, pod, earlier) for pod in pods)
         assert world.keeps_gangs(pods)
-        self.served.update(asks)
+        # A later plan may take the pod that an earlier preemptor must be near.
+        self.served.update(ask for ask in asks if not ask.seeks)
         assert world.keeps_guarantees(asks, pods, [*world.staying, *pledged])
         assert sum(pod.has_budget for pod in pods) <= world.disruptions
 

@@ -195,8 +195,9 @@ class Search:
             for uid in (*plan.awaited, *(uid for unit in plan.units for uid in unit.uids)):
                 trial.lift(uid)
             if is_anchor:
-                # A stuck pod may still leave at any moment.
-                for grant in self._ledger.stuck():
+                # A stuck pod may still leave, and a pledged one may never come.
+                ledger = self._ledger
+                for grant in (*ledger.having(Standing.STUCK), *ledger.having(Standing.PLEDGED)):
                     if is_anchor(grant.pod):
                         trial.lift(grant.pod.uid)
             return confirm(trial, plan.seats) is not None
