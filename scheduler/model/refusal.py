@@ -51,7 +51,7 @@ class Refusal(Struct, frozen=True, gc=False):
         return reason == self.why and _same_cause(message, self.message)
 
 
-class Shortage(Struct, frozen=True, gc=False):
+class Shortage(Struct, frozen=True):
     """An account that lacks one resource, or a slot for one more app."""
 
     account: Account
