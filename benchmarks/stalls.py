@@ -73,6 +73,12 @@ def gang_preempts(build: Build) -> Outcome:
     return cluster, _play(cluster, _gang(cluster, cpu=2), victims=2 * _members(cluster))
 
 
+def gang_outgrows_surplus(build: Build) -> Outcome:
+    """The teams can spare half of what the gang needs, which shows only as victims are chosen."""
+    cluster = build(spare=lambda millicores: millicores // 100)
+    return cluster, _play(cluster, _gang(cluster, cpu=2), starts=False)
+
+
 def one_preemptor(build: Build) -> Outcome:
     cluster = build()
     return cluster, _play(cluster, _preemptors(1), victims=PREEMPTOR_CORES)
@@ -104,6 +110,7 @@ SCENARIOS = {
         gang_apart,
         gang_apart_too_large,
         gang_preempts,
+        gang_outgrows_surplus,
         one_preemptor,
         barred_by_priority,
         barred_by_guarantees,

@@ -285,6 +285,9 @@ class Engine(Parts):
             pods, self._early_pods = self._early_pods, None
             for pod in sorted(pods.values(), key=lambda pod: (*admission_order(pod), pod.name)):
                 self.pods.see(pod)
+            # An earlier leader saw them arrive, and may have evicted for them from that moment.
+            for ask in self.pods.asks.values():
+                ask.since = min(ask.since, ask.pod.created)
 
     def _change_leadership(self, leading: bool) -> None:
         self._leading = leading

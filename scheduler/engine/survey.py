@@ -63,7 +63,7 @@ class Survey:
         """State may change between slices. Any change requests another survey, which mends that."""
         budget = _Budget()
         refusals: dict[Cause, Refusal] = {}
-        queues_with_gangs: set[Queue] = set()
+        timed_queues: set[Queue] = set()
         for cohort in sorted(self._blockers.parked(), key=attrgetter("key")):
             self._work += 1 + len(cohort.asks) // _ASKS_PER_UNIT
             yield
@@ -71,7 +71,7 @@ class Survey:
                 continue
             ask = cohort.asks.first()
             if ask.gang and ask is ask.gang.whole:
-                self._tell_gang(ask.gang, budget, queues_with_gangs)
+                self._tell_gang(ask.gang, budget, timed_queues)
                 continue
             if ask.gang and ask.gang.hold_key(ask) in ask.gang.holds:
                 # Its quota is held for it, so only a node can be lacking.
@@ -104,13 +104,14 @@ class Survey:
         self._reports.show_to_parked(asks[:covered], lack)
         self._reports.show_to_parked(asks[covered:], exhausted.spoken_for())
 
-    def _tell_gang(self, gang: Gang, budget: "_Budget", queues_with_gangs: set[Queue]) -> None:
+    def _tell_gang(self, gang: Gang, budget: "_Budget", timed_queues: set[Queue]) -> None:
         self._work += _EXPLANATION_WORK + len(gang.wants) // 10
         shortage = max(find_shortages(gang.demand), key=attrgetter("is_for_ever"), default=None)
         queue = gang.wants[0].member.app.queue
-        if queue not in queues_with_gangs and not (shortage and shortage.is_for_ever):
-            queues_with_gangs.add(queue)
+        if queue not in timed_queues and not (shortage and shortage.is_for_ever):
             self._gangs.start_deadline(gang)
+            if gang.has_deadline:
+                timed_queues.add(queue)
         refusal = shortage.refusal("gang") if shortage else None
         if gang.lack and gang.lack.lies_with_pod:
             refusal = refusal or gang.lack

@@ -114,6 +114,14 @@ def test_only_the_first_gang_of_a_queue_is_on_the_clock():
     assert len(sim.failed) == 10
 
 
+def test_a_gang_that_no_node_suits_keeps_no_other_from_its_timeout():
+    sim = Batch(found=gang("first", 2, {"spec": {"nodeSelector": {"pool": "none"}}}))
+    sim.wait(1)
+    sim.send(*gang("second", 5, parameters=HARD_MINUTE))
+    sim.wait(100)
+    assert set(sim.failed) == names("second", 5)
+
+
 def test_the_timeout_does_not_run_in_a_follower():
     sim = Batch(found=gang("g", 5, parameters=HARD_MINUTE))
     sim.wait(30)

@@ -25,6 +25,7 @@ from tests.batch.sim import (
     noted,
     pod,
     pods,
+    queues,
     role,
     task_groups,
 )
@@ -247,3 +248,17 @@ def test_plans_share_a_budget_until_it_shows_their_evictions():
     sim.send(k8s.merged(budget("pdb", 1, app="v"), shown))
     sim.wait(1)
     assert sent == ["v2", "v1", "v0"]
+
+
+@pytest.mark.parametrize("size", [1, 3])
+def test_a_search_that_runs_out_of_time_goes_on_where_it_stopped(monkeypatch, size):
+    monkeypatch.setattr("scheduler.engine.preemption.clearing._MAX_WASTED_WORK", 4)
+    running = [
+        pod(f"b{n}", {"spec": {"nodeName": f"a{n}", "priority": int(n < 7)}}, queue="b")
+        for n in range(10)
+    ]
+    sim = Batch(queues(a=3, b=0), (1,) * 10, running)
+    sim.send(*gang("g", size))
+    sim.wait(DELAY)
+    assert len(sim.evicted) == size
+    assert sim.evicted <= {"b7", "b8", "b9"}

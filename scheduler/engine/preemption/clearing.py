@@ -27,11 +27,14 @@ from scheduler.queues.gang import Want
 from scheduler.queues.queue import Queue
 
 # Work is counted in microseconds, roughly.
-_PER_POD_SEEN, _PER_NODE_TRIED, _PER_LIFT, _PER_SCAN = 0.5, 10.0, 30.0, 300.0
+_PER_POD_SEEN, _PER_NODE_TRIED, _PER_LIFT, _PER_SCAN = 1.5, 10.0, 30.0, 300.0
+# After this much work on nodes that cannot be cleared, a search stops. The next one skips them.
+_MAX_WASTED_WORK = 40_000.0
 
 Shortfall = dict[str, int]
 # The nodes that may yet be cleared for a shape, the most promising first.
 Lines = dict[Hashable, deque[Host]]
+RuledOut = dict[Hashable, set[Host]]
 
 
 class _Offer(Struct, frozen=True):
@@ -51,8 +54,8 @@ class Clearing:
         ask_of: Callable[[str], Ask | None],
         is_anchor: Callable[[Pod], bool] | None,
         lines: Lines,
+        ruled_out: RuledOut,
         sample: int,
-        max_work: float,
     ) -> None:
         """Up to `sample` nodes that can be cleared are compared for each pod.
 
@@ -67,7 +70,9 @@ class Clearing:
         self._is_anchor = is_anchor
         self._lines = lines
         self._sample = sample
-        self._max_work = max_work
+        self._ruled_out = ruled_out
+        self._cleared: set[Host] = set()
+        self._wasted = 0.0
         self._emptying: Lines = {}
         self.work = 0.0
         self.ran_out_of_time = False
@@ -87,9 +92,10 @@ class Clearing:
             emptying.popleft()
         if self._allowance.mandate.identity is None:
             return None
+        ruled_out = self._ruled_out.setdefault(key, set())
         if key not in self._lines:
-            self._lines[key] = self._line_up(shape, among)
-        return self._best_of(self._lines[key], want, shape, self._sample)
+            self._lines[key] = deque(h for h in self._line_up(shape, among) if h not in ruled_out)
+        return self._best_of(self._lines[key], ruled_out, want, shape)
 
     def cover(self, short: Shortfall, leaves: list[Queue], counts: Callable[[Grant], bool]) -> bool:
         """Lift victims until those of their grants that count make up for the shortfall."""
@@ -142,34 +148,39 @@ class Clearing:
             and (among is None or among[host.row])
         )
 
-    def _line_up(self, shape: Shape, among: Mask | None) -> deque[Host]:
+    def _line_up(self, shape: Shape, among: Mask | None) -> list[Host]:
         self.work += _PER_SCAN
         nodes = self._fit.curable(shape)
         leaving = self._ledger.totals[Standing.LEAVING]
-        return deque(
-            self._fit.table.nearest_to_fitting(
-                shape, nodes if among is None else nodes & among, leaving
-            )
-        )
+        nodes = nodes if among is None else nodes & among
+        return self._fit.table.nearest_to_fitting(shape, nodes, leaving)
 
-    def _best_of(self, line: deque[Host], want: Want, shape: Shape, sample: int) -> Choice | None:
+    def _best_of(
+        self, line: deque[Host], ruled_out: set[Host], want: Want, shape: Shape
+    ) -> Choice | None:
+        sample = self._sample
         while line:
             offers: list[_Offer] = []
             while line and len(offers) < sample:
-                if self.work > self._max_work:
+                if self._wasted > _MAX_WASTED_WORK:
                     self.ran_out_of_time = True
                     break
-                if offer := self._offer(line.popleft(), want.pod, shape):
+                host, before = line.popleft(), self.work
+                if offer := self._offer(host, want.pod, shape):
                     offers.append(offer)
                     # One willing victim is hard to beat, so a few more nodes will do.
                     if offer.cost[:2] == (0, 0) and offer.cost[3] <= 1:
                         sample = min(sample, 8)
+                elif host not in self._cleared:
+                    ruled_out.add(host)
+                    self._wasted += self.work - before
             if not offers:
                 return None
             best = min(offers, key=lambda offer: offer.cost)
             line.extendleft(offer.host for offer in reversed(offers) if offer is not best)
             if choice := self._accept(best, want.pod):
                 line.appendleft(best.host)
+                self._cleared.add(best.host)
                 return choice
         return None
 

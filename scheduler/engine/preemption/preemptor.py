@@ -44,7 +44,6 @@ _REST_PER_WORK = 10
 _SECONDS_PER_COHORT_SEEN, _SECONDS_PER_RETRY = 1e-6, 50e-6
 _COHORTS_PER_SEAT = 8
 _RETRIES_PER_STEP = 128
-_MAX_LINES = 256
 
 
 class Preemptor:
@@ -118,8 +117,6 @@ class Preemptor:
             mandate = Mandate()
         if mandate.identity is None and not self._ledger.leaving:
             return None
-        if len(self._search.lines) > _MAX_LINES:
-            self._search.lines.clear()
         plan = self._search.find(wants, mandate)
         self._spend(self._search.work * 1e-6, was_fruitful=plan is not None)
         if plan:
@@ -191,7 +188,7 @@ class Preemptor:
     def _begin_round(self) -> None:
         now = self._timers.now
         self._wanted_at, self._has_hopefuls = math.inf, False
-        self._search.lines.clear()
+        self._search.forget()
         self._want_round(self._over_quota.enforce(now))
         self._give_up_on_stuck()
         if self._pledges.of:

@@ -1,6 +1,5 @@
 """A complete placement for a pod or a gang, with no victim that it could do without."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
@@ -9,7 +8,7 @@ from msgspec import Struct
 from scheduler.engine.gangs.holds import Holds
 from scheduler.engine.ledger import Grant, Ledger, Standing
 from scheduler.engine.preemption.allowance import Allowance, Unit
-from scheduler.engine.preemption.clearing import Clearing, Lines
+from scheduler.engine.preemption.clearing import Clearing, Lines, RuledOut
 from scheduler.engine.preemption.laws import Mandate
 from scheduler.engine.preemption.protections import Protections
 from scheduler.engine.seating import Misfit, Seating, Seats, confirm
@@ -23,8 +22,7 @@ from scheduler.queues.headroom import totals_by_account
 from scheduler.queues.tree import QueueTree
 
 _NODES_COMPARED = 32
-# A single pod's search goes on later from where it stopped. A gang's has to finish at once.
-_MAX_WORK_FOR_POD = 50_000.0
+_MAX_MEMORIES = 256
 _PER_PLACEMENT = 50.0
 # Beyond this many placements, victims are spared only where no pod has to move for it.
 _MAX_REPLANNING = 1500
@@ -54,15 +52,25 @@ class Search:
         self._holds = holds
         self._holds_by_uid: dict[str, Ask] = {}
         self._protections = protections
-        # Nodes that have been ruled out stay so until this is cleared.
-        self.lines: Lines = {}
+        # Single pods share their lines. A gang's verdicts rest on its own plan, so it has its own.
+        self._lines: Lines = {}
+        self._ruled_out: dict[str, RuledOut] = {}
         # Of the latest search: microseconds, roughly, and whether it stopped short.
         self.work = 0.0
         self.is_unfinished = False
 
+    def forget(self) -> None:
+        """Until then, nodes that have been ruled out stay so."""
+        self._lines.clear()
+        self._ruled_out.clear()
+
     def find(self, wants: Sequence[Want], mandate: Mandate) -> Plan | None:
         self.work, self.is_unfinished = 0.0, False
+        if len(self._lines) > _MAX_MEMORIES:
+            self._lines.clear()
         plan = self._try(wants, mandate, ())
+        if not self.is_unfinished and mandate.identity:
+            self._ruled_out.pop(wants[0].pod.uid, None)
         if plan and 1 < len(plan.units) <= _MAX_REPLANNING / (len(plan.awaited) + len(wants)):
             for unit in self._dearest_first(plan.units):
                 rest = [other for other in plan.units if other is not unit]
@@ -84,9 +92,11 @@ class Search:
                 self._protections,
                 self._ask_of,
                 is_anchor,
-                self.lines if is_single and mandate.identity else {},
+                self._lines if is_single and mandate.identity else {},
+                {}
+                if is_single or not mandate.identity
+                else self._ruled_out.setdefault(wants[0].pod.uid, {}),
                 max(1, _NODES_COMPARED * 4 // (3 + len(wants))),
-                _MAX_WORK_FOR_POD if is_single else math.inf,
             )
             clearing.lift(uid for unit in gone for uid in unit.uids)
             if is_anchor:
