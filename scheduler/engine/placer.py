@@ -120,7 +120,9 @@ class Placer:
                 if self._evictions.is_unsent(victim):
                     self._evictions.reprieve(victim)
                     self._pledges.pod_stays(victim.pod.uid)
-            if seats is None:
+            if not pledge.gang and self._gangs.has_ended_without(pledge.asks[0]):
+                pledge.is_void = True
+            if seats is None or pledge.is_void:
                 self._withdraw(pledge)
             else:
                 self._launch(seats, pledge.gang)

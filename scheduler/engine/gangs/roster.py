@@ -179,6 +179,14 @@ class Gangs:
     def running(self, gang: Gang) -> list[Ask]:
         return [ask for ask in gang.members if self._ledger.stays(ask.pod.uid)]
 
+    def has_ended_without(self, ask: Ask) -> bool:
+        """Whether this latecomer would run alone, even if no review has noticed that yet."""
+        gang = ask.gang
+        if gang is None or gang.phase is Phase.LOOSE or gang.founders:
+            return False
+        others = (each for each in gang.members if each is not ask)
+        return not any(self._ledger.stays(each.pod.uid) for each in others)
+
     def _review(self, gang: Gang) -> None:
         runs = self._runs(gang)
         if gang.phase is Phase.RUNNING and not (runs or gang.founders):

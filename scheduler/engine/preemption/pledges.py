@@ -10,6 +10,7 @@ from functools import cache
 from msgspec import Struct
 from msgspec.structs import replace
 
+from scheduler.engine.gangs.domains import within_domains
 from scheduler.engine.ledger import Ledger, Standing
 from scheduler.engine.seating import Seats, confirm
 from scheduler.engine.trial import Trial
@@ -19,7 +20,7 @@ from scheduler.model.subscriptions import Subscriptions
 from scheduler.nodes.fit import Fit
 from scheduler.nodes.table import Host
 from scheduler.queues.app import Ask
-from scheduler.queues.gang import Gang, Want, demand_of
+from scheduler.queues.gang import Gang, Phase, Want, demand_of
 from scheduler.queues.headroom import find_shortage, find_shortages
 
 
@@ -35,6 +36,12 @@ class Pledge(Struct, eq=False):
     @property
     def asks(self) -> list[Ask]:
         return [want.ask for want, _ in self.seats if want.ask]
+
+    @property
+    def has_outlived_its_gang(self) -> bool:
+        """It is for one member of a gang that ran, and must now start whole again."""
+        gang = None if self.gang else self.asks[0].gang
+        return gang is not None and gang.phase is Phase.WAITING
 
 
 class Pledges:
@@ -86,6 +93,7 @@ class Pledges:
         for pledge in reversed(pledges):
             seen += len(pledge.seats)
             hosts = {choice.host for _, choice in pledge.seats}
+            pledge.is_void |= pledge.has_outlived_its_gang
             if pledge.is_void or not all(
                 self._suits(want, choice.host)
                 and (choice.host in relieved or self._will_hold(want, choice.host))
@@ -139,6 +147,9 @@ class Pledges:
         """To room that is free now, since victims can take long to leave."""
         want = _as_it_is(pledge.seats[0][0])
         pod, fit = want.pod, self._fit
+        if want.ask and (gang := want.ask.gang):
+            # Its domain may have been chosen since it stood in line, and an update drops it.
+            pod = within_domains(pod, gang.localities_of(want.ask), gang)
         with Trial(self._ledger, fit) as trial:
             trial.lift(pod.uid)
             if find_shortage(want.member, pod.shape.request):
