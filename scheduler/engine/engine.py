@@ -14,6 +14,7 @@ from scheduler.model.objects import Namespace, Node, Pod
 from scheduler.model.refusal import Refusal, Why
 from scheduler.nodes.node_changes import changes_between
 from scheduler.queues.app import Ask
+from scheduler.queues.gang import Phase
 
 # A few milliseconds of work, after which new events get their turn.
 ATTEMPTS_PER_STEP = 128
@@ -195,6 +196,12 @@ class Engine(Parts):
             self.gangs.groups[key] = group
         self.deferred.wake(key)
         if gang := self.gangs.by_key.get(key):
+            # Room that is pledged to it was planned for the old declaration.
+            if gang.phase is Phase.PLEDGED and (group and group.declaration) != gang.declaration:
+                for ask in filter(self.pledges.of.__contains__, list(gang.members)):
+                    self.pledges.void_for(ask)
+                    if self.pods.unconfirmed(ask.pod.uid):
+                        self.pods.take_back(ask)
             self.gangs.marked[gang] = None
             if not (group and before) or group.problem or group.queue != before.queue:
                 self._readmit_unplaced(gang.members)

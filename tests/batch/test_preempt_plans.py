@@ -30,6 +30,7 @@ from tests.batch.sim import (
     task_groups,
 )
 from tests.engine import manifests as k8s
+from tests.engine.cluster import gone
 
 PLAIN = config(queue("a", 8), queue("b"))
 PORT = asking(1, port=80)
@@ -262,3 +263,15 @@ def test_a_search_that_runs_out_of_time_goes_on_where_it_stopped(monkeypatch, si
     sim.wait(DELAY)
     assert len(sim.evicted) == size
     assert sim.evicted <= {"b7", "b8", "b9"}
+
+
+@pytest.mark.parametrize("change", [group("g", 3), gone("scheduling.x-k8s.io", "g")])
+def test_a_pledged_gang_follows_a_change_of_its_group(change):
+    found = [runs("v0", cpu=2), group("g", 2), *(pod(f"g{n}", in_group("g")) for n in range(2))]
+    sim = Batch(queues(a=4, b=None), [2], found)
+    sim.wait(DELAY)
+    assert sim.evicted == {"v0"}
+    sim.send(change)
+    sim.let_victims_go()
+    sim.wait(2)
+    assert (sim.bound(), sim.why("g0")) == (set(), "WaitingForGang")
