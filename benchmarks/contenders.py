@@ -1,10 +1,12 @@
 """How each contender is started. All of them hold the plane's administrator token."""
 
+import compileall
 import json
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import scheduler
 from benchmarks.cluster import NAMESPACE, SavedCluster
 from scheduler.sandbox.binaries import binary
 from scheduler.sandbox.control_plane import ControlPlane, free_port
@@ -44,6 +46,8 @@ def _bare_loop(plane: ControlPlane, cluster: SavedCluster) -> list[str]:
 
 
 def _fairlead(plane: ControlPlane, cluster: SavedCluster) -> list[str]:
+    # As pip does when it installs the package. A checkout may have no bytecode.
+    compileall.compile_dir(scheduler.__path__[0], quiet=1)
     return [
         *(sys.executable, "-m", "scheduler", "run"),
         *("--kubeconfig", str(plane.kubeconfig)),

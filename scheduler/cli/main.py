@@ -8,6 +8,8 @@ from typing import Annotated
 
 import typer
 
+from scheduler.cli.tuning import prepare_for_imports
+
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 
 
@@ -103,6 +105,7 @@ def run(
     if metrics_listen:
         addresses.append(_address(metrics_listen, "--metrics-listen"))
 
+    prepare_for_imports()
     from scheduler.cli.logs import set_up_logging
     from scheduler.cli.run import run_scheduler
     from scheduler.kube.service import Options
