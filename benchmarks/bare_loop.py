@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import re
 import ssl
 import sys
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -28,10 +30,8 @@ async def run(url: str, ca_file: str, token: str, placement: list[list[str]]) ->
         async with session.get(PODS, params={"limit": 1}) as page:
             version = (await page.json())["metadata"]["resourceVersion"]
         # Every scheduler must watch pods, and the server pays for that on each bind.
-        async with session.get(PODS, params={"watch": 1, "resourceVersion": version}) as watch:
-            await asyncio.gather(
-                _discard(watch), *(_bind(session, requests) for _ in range(CONCURRENCY))
-            )
+        binds = (_bind(session, requests) for _ in range(CONCURRENCY))
+        await asyncio.gather(_watch(session, version), *binds)
 
 
 def _binding(name: str, uid: str, node: str) -> bytes:
@@ -45,10 +45,17 @@ async def _bind(session: aiohttp.ClientSession, requests: Iterator[tuple[str, by
             await reply.read()
 
 
-async def _discard(watch: aiohttp.ClientResponse) -> None:
-    async for _ in watch.content.iter_any():
-        pass
-    raise ConnectionError("the watch ended, so the remaining binds would be too cheap")
+async def _watch(session: aiohttp.ClientSession, version: str) -> None:
+    """The server cuts off a watch that it cannot feed fast enough, so it must be resumed."""
+    while True:
+        last_chunks: deque[bytes] = deque(maxlen=8)
+        async with session.get(PODS, params={"watch": 1, "resourceVersion": version}) as watch:
+            async for chunk in watch.content.iter_any():
+                last_chunks.append(chunk)
+        versions = re.findall(rb'"resourceVersion":"(\d+)"', b"".join(last_chunks))
+        if not versions:
+            raise ConnectionError("the watch ended, so the remaining binds would be too cheap")
+        version = versions[-1].decode()
 
 
 if __name__ == "__main__":
