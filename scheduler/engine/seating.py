@@ -40,10 +40,7 @@ class Misfit(Struct, frozen=True):
 
 def parts_of(wants: Iterable[Want]) -> Parts:
     """Holds of unknown shape can go anywhere, and other pods bar no room."""
-    shapes = Counter(
-        Shape(want.pod.shape.request, ANYWHERE if want.role is None else want.pod.shape.constraints)
-        for want in wants
-    )
+    shapes = Counter(Shape(want.pod.shape.request, want.known_constraints) for want in wants)
     return shapes.most_common(_MAX_PARTS)
 
 

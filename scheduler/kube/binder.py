@@ -12,6 +12,7 @@ from scheduler.kube.api import NO_REPLY, Api, Reply, pod_path
 from scheduler.kube.gangs.membership import progress_annotation
 from scheduler.kube.identities import record_annotations
 from scheduler.kube.nesting import decode
+from scheduler.kube.polling import until
 from scheduler.kube.reporter import Reporter
 from scheduler.kube.schema import PodJson
 from scheduler.kube.telemetry import Telemetry
@@ -99,8 +100,7 @@ class Binder:
                 self._finish(bind, outcome, reply)
 
     async def _resume(self) -> None:
-        while self._is_draining or not self._may_write():
-            await asyncio.sleep(0.05)
+        await until(lambda: not self._is_draining and self._may_write())
 
     async def _settle(self, bind: Bind, reply: Reply) -> None:
         """Resend the same bind until its outcome is certain. Its room stays charged meanwhile."""

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Sequence
 
 from scheduler.kube.api import NO_REPLY, Api, Reply, pod_path
+from scheduler.kube.polling import until
 from scheduler.kube.reporter import Reporter, subject_of
 from scheduler.kube.telemetry import Telemetry
 from scheduler.model.effects import Evict, Victim
@@ -92,8 +93,7 @@ class Evictor:
         may_have_landed = False
         for _ in range(_MAX_TRIES):
             async with self._slots:
-                while not self._may_write():
-                    await asyncio.sleep(0.05)
+                await until(self._may_write)
                 if self.is_paused:
                     return False
                 # Evicting a pod that has finished meanwhile would delete it, and its logs.

@@ -20,7 +20,7 @@ from scheduler.model.labels import PodSelector
 from scheduler.model.objects import Pod
 from scheduler.model.refusal import Refusal
 from scheduler.model.resources import PODS, is_counted
-from scheduler.model.shape import Request, Shape, as_request
+from scheduler.model.shape import ANYWHERE, Constraints, Request, Shape, as_request
 from scheduler.queues.app import Ask, Member
 
 _MAX_PIECES = 1000
@@ -46,6 +46,11 @@ class Want(Struct, frozen=True):
     role: str | None = ""
     # The outermost first.
     localities: tuple[Locality, ...] = ()
+
+    @property
+    def known_constraints(self) -> Constraints:
+        """Those of a hold of unknown shape are only a guess, and so bar no node."""
+        return ANYWHERE if self.role is None else self.pod.shape.constraints
 
 
 class Gang:

@@ -3,6 +3,7 @@
 import pytest
 
 from scheduler.model.refusal import Why
+from tests.batch.gang_support import names
 from tests.batch.sim import (
     DELAY,
     Batch,
@@ -29,10 +30,6 @@ def as_pod_group(name, size, *patches, **fields):
 
 
 any_dialect = pytest.mark.parametrize("make", [as_task_groups, as_pod_group])
-
-
-def names(prefix, number):
-    return {f"{prefix}{index}" for index in range(number)}
 
 
 @any_dialect

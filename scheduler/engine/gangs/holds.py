@@ -40,7 +40,7 @@ class Holds:
         self._order = order
         # Each hold's key in its gang.
         self.roles: dict[Ask, str | None] = {}
-        self._by_uid: dict[str, Ask] = {}
+        self.by_uid: dict[str, Ask] = {}
         self._homeless: dict[Ask, None] = {}
         # Members for which holds are kept that they cannot use yet.
         self._kept_waiting: dict[Gang, dict[Cohort, None]] = {}
@@ -56,7 +56,7 @@ class Holds:
         self._apps.pod_placed(member)
         gang.holds.setdefault(role, {})[hold] = None
         self.roles[hold] = role
-        self._by_uid[pod.uid] = hold
+        self.by_uid[pod.uid] = hold
         if node == _NO_NODE:
             self._homeless[hold] = None
             self._may_find_homes = True
@@ -92,7 +92,7 @@ class Holds:
         del gang.holds[role][hold]
         if not gang.holds[role]:
             del gang.holds[role]
-        del self._by_uid[hold.pod.uid]
+        del self.by_uid[hold.pod.uid]
         self._homeless.pop(hold, None)
         self._ledger.release(hold.pod.uid)
         self._apps.pod_unplaced(member)
@@ -185,7 +185,7 @@ class Holds:
         """A hold on a node that its member could no longer use is worth nothing."""
         changed, self._changed_hosts = self._changed_hosts, {}
         for host in changed:
-            for hold in [self._by_uid[uid] for uid in host.occupants if uid in self._by_uid]:
+            for hold in [self.by_uid[uid] for uid in host.occupants if uid in self.by_uid]:
                 # A pledge checks its own seats when it comes due.
                 if self._ledger.stays(hold.pod.uid) and not self._can_stay(hold, host):
                     self._move(hold, _NO_NODE)

@@ -15,7 +15,7 @@ from scheduler.engine.ledger import Ledger, Standing
 from scheduler.engine.seating import Seats, confirm
 from scheduler.engine.trial import Trial
 from scheduler.model.refusal import Shortage
-from scheduler.model.shape import ANYWHERE, Shape
+from scheduler.model.shape import Shape
 from scheduler.model.subscriptions import Subscriptions
 from scheduler.nodes.fit import Fit
 from scheduler.nodes.table import Host
@@ -133,8 +133,7 @@ class Pledges:
             yield pledge, seats
 
     def _suits(self, want: Want, host: Host) -> bool:
-        constraints = ANYWHERE if want.role is None else want.pod.shape.constraints
-        return self._fit.table.suits(host, Shape((), constraints))
+        return self._fit.table.suits(host, Shape((), want.known_constraints))
 
     def _will_hold(self, want: Want, host: Host) -> bool:
         going = self._ledger.part(host, Standing.LEAVING)

@@ -50,7 +50,6 @@ class Search:
         self._tree = tree
         self._asks = asks
         self._holds = holds
-        self._holds_by_uid: dict[str, Ask] = {}
         self._protections = protections
         # Single pods share their lines. A gang's verdicts rest on its own plan, so it has its own.
         self._lines: Lines = {}
@@ -76,7 +75,6 @@ class Search:
                 rest = [other for other in plan.units if other is not unit]
                 if len(rest) < len(plan.units) and unit.can_stay_without(rest):
                     plan = self._try(wants, Mandate(), rest) or plan
-        self._holds_by_uid.clear()
         return plan
 
     def _try(self, wants: Sequence[Want], mandate: Mandate, gone: Sequence[Unit]) -> Plan | None:
@@ -118,11 +116,7 @@ class Search:
         return None if plan and has_rules and not self._stands(plan, is_anchor) else plan
 
     def _ask_of(self, uid: str) -> Ask | None:
-        if ask := self._asks.get(uid):
-            return ask
-        if not self._holds_by_uid:
-            self._holds_by_uid.update((hold.pod.uid, hold) for hold in self._holds.roles)
-        return self._holds_by_uid.get(uid)
+        return self._asks.get(uid) or self._holds.by_uid.get(uid)
 
     def _anchors_of(self, wants: Sequence[Want]) -> Callable[[Pod], bool] | None:
         """Tells the pods that a want must be near. One that is leaving is as good as gone."""

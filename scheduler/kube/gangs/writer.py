@@ -12,6 +12,7 @@ from scheduler.kube.api import Api, Reply, pod_path
 from scheduler.kube.gangs.membership import progress_annotation, read_progress
 from scheduler.kube.gangs.pod_groups import DIALECTS
 from scheduler.kube.nesting import decode
+from scheduler.kube.polling import until
 from scheduler.kube.reporter import Reporter, subject_of
 from scheduler.kube.schema import Metadata, Object
 from scheduler.kube.unbound import Unbound
@@ -111,8 +112,7 @@ class GangWriter:
     async def _call(self, operation: str, method: str, path: str, body: object = None) -> Reply:
         while True:
             async with self._slots:
-                while not self._may_write():
-                    await asyncio.sleep(0.05)
+                await until(self._may_write)
                 reply = await self._api.call(operation, method, path, body, expect=409)
             if not reply.is_transient:
                 break
