@@ -51,7 +51,7 @@ async def _serve(
         connection = Connection(kubeconfig)
         stack.push_async_callback(connection.close)
         service = Service(options, connection, Telemetry(registry), follow_settings)
-        app = build_app(service.engine, registry, lambda: service.cluster.is_complete)
+        app = build_app(service.engine, registry, service.cluster.problems)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
         await runner.setup()
         stack.push_async_callback(runner.cleanup)

@@ -60,6 +60,7 @@ class Engine(Parts):
         if self._is_placing:
             if self._is_new_to_leading:
                 self._renew_pledges()
+            self.gangs.placeholders.evict_due()
             if changed:
                 self.preemptor.request()
             self.preemptor.run_due()

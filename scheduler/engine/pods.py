@@ -69,9 +69,16 @@ class Pods:
         self.admission = Admission(tree, apps, self.asks, gangs.groups)
 
     def see(self, pod: Pod) -> None:
+        placeholders = self._gangs.placeholders
+        if (pod.placeholder is None) is (pod.uid in placeholders.pods):
+            # An edit has made it a placeholder, or an ordinary pod.
+            self.forget(pod.uid)
         ask = self.asks.get(pod.uid)
         if pod.claim is None:
-            self._ledger.charge(pod, pod.node, ())
+            if pod.placeholder:
+                placeholders.see(pod)
+            if pod.node:
+                self._ledger.charge(pod, pod.node, ())
         elif ask is None:
             ask = self.asks[pod.uid] = Ask(pod, pod.claim)
             # Creation times are rounded down to seconds.
@@ -108,6 +115,7 @@ class Pods:
             self._keep_counted(ask, ())
         else:
             self._ledger.release(uid)
+            self._gangs.placeholders.forget(uid)
         if self._pledges.of:
             self._pledges.pod_left(uid)
 

@@ -1,7 +1,9 @@
 """The one thread that owns the engine. Other threads post events and ask questions."""
 
 import math
+import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from typing import Any, TypeVar
@@ -26,12 +28,13 @@ class EngineThread:
         self._questions: list[tuple[Callable[[Engine], Any], Future[Any]]] = []
         self._stopping = False
         self._busy_since = math.inf
+        self._thread = threading.Thread(target=self._run, name="scheduling", daemon=True)
         # Resolves when the thread ends, with the exception if it failed.
         self.ended: Future[None] = Future()
 
     def start(self) -> None:
         self.ended.set_running_or_notify_cancel()
-        threading.Thread(target=self._run, name="scheduling", daemon=True).start()
+        self._thread.start()
 
     def stop(self) -> None:
         with self._arrival:
@@ -59,6 +62,9 @@ class EngineThread:
     def busy_for(self) -> float:
         """How long the present turn has taken."""
         return max(0.0, self._clock() - self._busy_since)
+
+    def whereabouts(self) -> str:
+        return "".join(traceback.format_stack(sys._current_frames()[self._thread.ident or 0]))
 
     def _run(self) -> None:
         try:

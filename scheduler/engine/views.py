@@ -1,12 +1,14 @@
 """Immutable answers for other threads."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
 from scheduler.engine.engine import Engine
 from scheduler.engine.ledger import Ledger, Standing
+from scheduler.model.account import Account
+from scheduler.model.objects import Record
 from scheduler.model.refusal import Why
 from scheduler.model.resources import Resources
 from scheduler.queues.app import AppState
@@ -37,6 +39,24 @@ class Overview(Struct, frozen=True):
     holds: int
 
 
+class Charge(Struct, frozen=True):
+    """Where a pod is or would be charged, and how that queue stands."""
+
+    record: Record
+    used: Resources
+    max: Resources
+
+
+def charges(engine: Engine, uids: Iterable[str]) -> dict[str, Charge]:
+    """A pod that has no queue is left out."""
+    found = {}
+    for uid in uids:
+        if (ask := engine.pods.asks.get(uid)) and ask.member:
+            account = ask.member.app.queue.account
+            found[uid] = Charge(ask.member.record, _allocated(account, engine.ledger), account.max)
+    return found
+
+
 def overview(engine: Engine) -> Overview:
     queues: list[QueueView] = []
     _describe(engine.tree.root, engine.ledger, queues)
@@ -63,7 +83,7 @@ def _describe(queue: Queue, ledger: Ledger, into: list[QueueView]) -> Counter[Ap
         QueueView(
             queue.path,
             queue.draining,
-            dict(Counter(account.used) - Counter(ledger.part(account, Standing.PLEDGED))),
+            _allocated(account, ledger),
             pending,
             queue.guaranteed,
             account.max,
@@ -72,3 +92,7 @@ def _describe(queue: Queue, ledger: Ledger, into: list[QueueView]) -> Counter[Ap
         )
     )
     return apps
+
+
+def _allocated(account: Account, ledger: Ledger) -> Resources:
+    return dict(Counter(account.used) - Counter(ledger.part(account, Standing.PLEDGED)))

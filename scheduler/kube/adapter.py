@@ -8,6 +8,7 @@ bookmark that keeps its place. This rests on kopf reading lists with `json()` an
 """
 
 import asyncio
+import logging
 import time
 from collections.abc import AsyncIterator, Collection, Iterator
 from typing import Any
@@ -16,11 +17,14 @@ import aiohttp
 import msgspec
 from aiohttp.connector import Connection as HttpConnection
 
-from scheduler.kube.api import NO_REPLY
+from scheduler.kube.api import NO_REPLY, Reply
 from scheduler.kube.connection import Connection
 from scheduler.kube.mirror import Mirror
 from scheduler.kube.nesting import decode, without_depths
 from scheduler.kube.telemetry import Telemetry
+from scheduler.kube.vigil import Vigil
+
+logger = logging.getLogger(__name__)
 
 _REPEAT_SECONDS = 0.5
 _LIST_AGAIN = b'{"type":"ERROR","object":{"code":410}}\n'
@@ -53,6 +57,7 @@ class Adapter:
         self._connection = connection
         self._errors = telemetry.api_errors
         self._mirrors = {mirror.plural: mirror for mirror in mirrors}
+        self._vigils = {plural: Vigil() for plural in self._mirrors}
         self._busy_kinds = busy_kinds
         self._namespace = namespace
         self._watches: dict[str, aiohttp.ClientResponse] = {}
@@ -81,6 +86,16 @@ class Adapter:
         if watch := self._watches.pop(plural, None):
             watch.close()
 
+    async def keep_vigil(self) -> None:
+        """kopf retries a failed watch for ever and tells nobody."""
+        while True:
+            await asyncio.sleep(_REPEAT_SECONDS)
+            for plural, mirror in self._mirrors.items():
+                if mirror.is_complete and (lapse := self._vigils[plural].lapse()):
+                    logger.warning("The view of %s is stale: %s", plural, lapse)
+                    mirror.problem = mirror.problem or lapse
+                    self.list_again(plural)
+
     async def _send(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
@@ -97,11 +112,11 @@ class Adapter:
                 self._doubts_at_request[plural] = mirror.doubts
         try:
             response = await send(request)
-        except aiohttp.ClientError:
-            self._errors.labels("watch", NO_REPLY).inc()
+        except aiohttp.ClientError as error:
+            self._failed(mirror, Reply(NO_REPLY, str(error).encode()))
             raise
         if not response.ok:
-            self._errors.labels("watch", response.status).inc()
+            self._failed(mirror, Reply(response.status, await response.read()))
         if response.status == 401:
             # kopf would close the session to log in again. We renew its token in place.
             self._connection.credentials_rejected()
@@ -117,6 +132,13 @@ class Adapter:
             response.content = self._tap(response)  # type: ignore[assignment]
         return response
 
+    def _failed(self, mirror: Mirror[Any, Any] | None, reply: Reply) -> None:
+        self._errors.labels("watch", reply.status).inc()
+        problem = reply.message or f"status {reply.status}"
+        if mirror and problem != mirror.problem:
+            mirror.problem = problem
+            logger.warning("Cannot read %s: %s", mirror.plural, problem)
+
     async def _pace(self, plural: str, is_watch: bool) -> None:
         """kopf repeats a watch that ends at once with no pause, which floods a sick server."""
         if (wait := self._not_before.get((plural, is_watch), 0.0) - time.monotonic()) > 0:
@@ -129,16 +151,21 @@ class Adapter:
         if not page.metadata.get("continue"):
             is_current = mirror.doubts == self._doubts_at_request[plural]
             mirror.end_list(page.metadata["resourceVersion"], is_current)
+            self._vigils[plural].listed()
         return {"metadata": page.metadata, "items": []}
 
     def _tap(self, response: aiohttp.ClientResponse) -> "_TappedStream":
         plural = response.url.name
         self._watches[plural] = response
-        return _TappedStream(response.content, self._mirrors[plural], plural in self._busy_kinds)
+        mirror, vigil = self._mirrors[plural], self._vigils[plural]
+        return _TappedStream(response.content, mirror, vigil, plural in self._busy_kinds)
 
 
 class _TappedStream:
-    def __init__(self, stream: aiohttp.StreamReader, mirror: Mirror[Any, Any], busy: bool) -> None:
+    def __init__(
+        self, stream: aiohttp.StreamReader, mirror: Mirror[Any, Any], vigil: Vigil, busy: bool
+    ) -> None:
+        self._vigil = vigil
         self._stream = stream
         self._mirror = mirror
         self._is_busy = busy
@@ -148,10 +175,18 @@ class _TappedStream:
 
     async def iter_chunked(self, size: int) -> AsyncIterator[bytes]:
         unfinished = b""
+        self._vigil.opened()
         while self._mirror.is_complete:
-            chunk = await self._stream.read(size)
+            chunk = b""
+            try:
+                chunk = await self._stream.read(size)
+            finally:
+                if not chunk:
+                    self._vigil.closed()
             if not chunk:
                 return
+            self._vigil.heard()
+            self._mirror.problem = ""
             *lines, unfinished = (unfinished + chunk).split(b"\n")
             yield b"".join(self._for_kopf(lines))
         yield _LIST_AGAIN

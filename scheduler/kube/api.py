@@ -1,6 +1,6 @@
 """Single requests to the API server. A failure is a reply too, never an exception."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -14,10 +14,14 @@ from scheduler.kube.telemetry import Telemetry
 
 NO_REPLY = 0
 TIMEOUT_SECONDS = 15
+# A healthy watch may be silent for as long as it lasts, so only short ones expose a dead link.
+WATCH_SECONDS = 15
+SILENCE_SECONDS = WATCH_SECONDS + 5
+_TIMEOUTS = [aiohttp.ClientTimeout(total=seconds) for seconds in range(TIMEOUT_SECONDS + 1)]
+_BROKEN = b'{"type":"ERROR","object":{}}'
 _ANYTHING = msgspec.json.Decoder()
 _JSON = {"Content-Type": "application/json"}
 _MERGE = {"Content-Type": "application/merge-patch+json"}
-_WATCH_SECONDS = 600
 # Above the size of any object that the API server stores.
 _MAX_LINE = 16 * 2**20
 _STRATEGIC_MERGE = {"Content-Type": "application/strategic-merge-patch+json"}
@@ -52,16 +56,32 @@ class Reply(msgspec.Struct, frozen=True, gc=False):
         return decode(_ANYTHING, self.body)
 
 
+_NOT_LEADING = Reply(NO_REPLY, b"this replica does not lead")
+
+
 class Api:
-    def __init__(self, connection: Connection, telemetry: Telemetry) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        telemetry: Telemetry,
+        write_window: Callable[[], float] = lambda: TIMEOUT_SECONDS,
+    ) -> None:
+        """`write_window` gives the seconds within which a write must land. At 0, none is sent."""
+        self._write_window = write_window
         self._connection = connection
         self._errors = telemetry.api_errors
-        self._session = connection.session(timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS))
+        self._session = connection.session()
 
     async def call(
         self, operation: str, method: str, path: str, body: object = None, expect: int = 200
     ) -> Reply:
         """`expect` names a status that is no error here. Names in `path` come from the API."""
+        seconds = TIMEOUT_SECONDS
+        if method != "GET":
+            if (seconds := min(seconds, int(self._write_window()))) <= 0:
+                return _NOT_LEADING
+            # The server gives up too, so a write that waits in its queues cannot land later.
+            path = f"{path}{'&' if '?' in path else '?'}timeout={seconds}s"
         try:
             async with self._session.request(
                 method,
@@ -69,6 +89,7 @@ class Api:
                 data=None if body is None else msgspec.json.encode(body),
                 headers=_patch_type(path) if method == "PATCH" else _JSON,
                 allow_redirects=False,
+                timeout=_TIMEOUTS[seconds],
             ) as response:
                 wait = response.headers.get("Retry-After", "")
                 reply = Reply(response.status, await response.read(), _seconds(wait))
@@ -81,9 +102,9 @@ class Api:
         return reply
 
     async def watch(self, path: str) -> AsyncIterator[bytes]:
-        """The lines of one watch, until it ends for whatever reason."""
-        url = URL(f"{self._connection.server}{path}&timeoutSeconds={_WATCH_SECONDS}", encoded=True)
-        timeout = aiohttp.ClientTimeout(total=_WATCH_SECONDS + TIMEOUT_SECONDS)
+        """The lines of one watch, of which the last is an error if it broke."""
+        url = URL(f"{self._connection.server}{path}&timeoutSeconds={WATCH_SECONDS}", encoded=True)
+        timeout = aiohttp.ClientTimeout(connect=TIMEOUT_SECONDS, sock_read=SILENCE_SECONDS)
         try:
             async with self._session.get(
                 url, timeout=timeout, read_bufsize=_MAX_LINE, allow_redirects=False
@@ -94,6 +115,7 @@ class Api:
                         yield line
         except (aiohttp.ClientError, TimeoutError, OSError) as error:
             self._errors.labels("watch", getattr(error, "status", NO_REPLY)).inc()
+            yield _BROKEN
 
 
 def _patch_type(path: str) -> dict[str, str]:

@@ -78,6 +78,10 @@ class Binder:
         while self._unsettled:
             await asyncio.sleep(0.01)
 
+    def is_reflected(self) -> bool:
+        """Whether the watch has shown every bind that succeeded."""
+        return not any(entry.is_bound for entry in self._unbound.values())
+
     async def _work(self) -> None:
         while True:
             bind = await self._queue.get()
@@ -192,3 +196,5 @@ class Binder:
         self._post(BindAnswered(pod.uid))
         if outcome is Outcome.BOUND and not bind.volumes:
             self._reporter.scheduled(bind)
+            if entry := self._unbound.get(pod.uid):
+                entry.is_bound = True

@@ -35,6 +35,7 @@ from scheduler.kube.translate_storage import STORAGE_KINDS, StorageKind
 from scheduler.kube.unbound import Unbound
 from scheduler.model import events as ev
 from scheduler.model.gang import GangKey, Group
+from scheduler.model.labels import Requirement
 from scheduler.model.objects import Namespace, Pod
 
 logger = logging.getLogger(__name__)
@@ -47,6 +48,7 @@ class Cluster:
     def __init__(
         self,
         scheduler_names: Collection[str],
+        pool: tuple[Requirement, ...],
         unbound: Unbound,
         stand_ins: StandInKeeper,
         reporter: Reporter,
@@ -79,16 +81,16 @@ class Cluster:
             lambda _: config.review(),
             hooks,
         )
-        self._pods = Mirror(
+        self.pods = Mirror(
             "pods", PodJson, self._translate_pod, self._pod_seen, self._pod_gone, hooks
         )
         self.mirrors: tuple[Mirror[Any, Any], ...] = (
             self._configmaps,
-            self._pods,
+            self.pods,
             Mirror(
                 "nodes",
                 NodeJson,
-                translate_node,
+                lambda body: translate_node(body, pool),
                 lambda node: post(ev.NodeSeen(node)),
                 lambda name: post(ev.NodeGone(name)),
                 hooks,
@@ -123,6 +125,18 @@ class Cluster:
         self.group_mirrors = {
             each.path(): self._group_mirror(each, hooks) for each in DIALECTS.values()
         }
+        self._all_mirrors = (*self.mirrors, *self.group_mirrors.values())
+        self._stale = telemetry.stale
+        self._show_staleness()
+
+    def problems(self) -> list[str]:
+        """What keeps the view from being complete."""
+        found = [
+            f"{mirror.plural}: {mirror.problem or 'being listed'}"
+            for mirror in self._all_mirrors
+            if not mirror.is_complete
+        ]
+        return found if found or self.is_complete else ["the config: being read"]
 
     def configmaps(self) -> Mapping[str, ConfigMapJson] | None:
         by_name = {each.metadata.name: each for each in self._configmaps.values.values()}
@@ -130,7 +144,7 @@ class Cluster:
 
     def stays(self, uid: str) -> bool:
         """Whether the pod has neither ended nor begun to."""
-        pod = self._pods.values.get(uid)
+        pod = self.pods.values.get(uid)
         return isinstance(pod, Pod) and not pod.terminating
 
     def config_delivered(self) -> None:
@@ -171,18 +185,22 @@ class Cluster:
 
     def _check_completeness(self) -> None:
         self._config.review()
-        if self._pods.is_complete:
+        if self.pods.is_complete:
             # The mirror never reports the end of a pod that only an abandoned list has shown.
-            for uid in self.unbound.keys() - self._pods.values.keys():
+            for uid in self.unbound.keys() - self.pods.values.keys():
                 self._waits_no_longer(uid)
-        mirrors = (*self.mirrors, *self.group_mirrors.values())
-        complete = self._is_configured and all(mirror.is_complete for mirror in mirrors)
+        self._show_staleness()
+        complete = self._is_configured and all(mirror.is_complete for mirror in self._all_mirrors)
         if complete != self.is_complete:
             self.is_complete = complete
             self._synced.set(complete)
             self.stand_ins.change_view(complete)
             self._post(ev.ViewChanged(complete))
             logger.info("The view of the cluster is %s", "complete" if complete else "being reread")
+
+    def _show_staleness(self) -> None:
+        for mirror in self._all_mirrors:
+            self._stale.labels(mirror.plural).set(not mirror.is_complete)
 
     def _translate_pod(self, body: PodJson) -> Pod | StandIn | None:
         if body.spec.scheduler_name == self.stand_ins.scheduler_name and not body.spec.node_name:

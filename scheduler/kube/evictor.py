@@ -37,6 +37,7 @@ class Evictor:
         self._may_write = may_write
         self._slots = asyncio.Semaphore(CONCURRENCY)
         self._plans_begun = 0
+        self._unreflected: set[str] = set()
         self._is_draining = False
         self.is_paused = False
 
@@ -54,6 +55,10 @@ class Evictor:
         self._is_draining = True
         while self._plans_begun:
             await asyncio.sleep(0.01)
+
+    def is_reflected(self) -> bool:
+        """Whether the watch has shown every eviction that succeeded."""
+        return not any(map(self._stays, self._unreflected))
 
     async def _evict_all(self, victims: Sequence[Victim]) -> None:
         # A dry run meets the same budgets and webhooks, so most refusals come before any harm.
@@ -116,6 +121,7 @@ class Evictor:
 
     def _announce(self, victim: Victim) -> None:
         pod = victim.pod
+        self._unreflected = {*filter(self._stays, self._unreflected), pod.uid}
         self._telemetry.evictions.labels(victim.motive).inc()
         logger.info("Evicted %s/%s. %s", pod.namespace, pod.name, victim.note)
         subject = subject_of(pod)

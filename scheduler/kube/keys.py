@@ -12,6 +12,8 @@ ALLOW_PREEMPTION = f"{_YUNIKORN}allow-preemption"
 TASK_GROUPS = f"{_YUNIKORN}task-groups"
 TASK_GROUP = f"{_YUNIKORN}task-group-name"
 GANG_PARAMETERS = f"{_YUNIKORN}schedulingPolicyParameters"
+# The second is that of YuniKorn's older releases.
+PLACEHOLDER_MARKS = (f"internal.{_YUNIKORN}placeholder", f"{_YUNIKORN}placeholder")
 REQUIRED_TOPOLOGY = "fairlead/required-topology"
 PREFERRED_TOPOLOGY = "fairlead/preferred-topology"
 STAND_IN = "fairlead/stand-in"

@@ -37,14 +37,26 @@ class Mirror(Generic[J, V]):
         self.is_complete = False
         # A list counts as complete only if this has not moved since it was requested.
         self.doubts = 0
+        # Why it is incomplete, if that is more than a list in progress.
+        self.problem = ""
+        # Of the last change to an object. A list's own version may be that of any other kind.
+        self._newest = "0"
         self._decoder = msgspec.json.Decoder(schema)
         self._translate = translate
         self._on_seen = on_seen
         self._on_gone = on_gone
         self._hooks = hooks
-        self._listed: list[tuple[int, str, V]] = []
+        self._listed: list[tuple[int, str, V | None]] = []
         self._list_version = 0
         self._late_versions: dict[str, int] = {}
+
+    @property
+    def newest_change(self) -> int:
+        """A version that every other watch of this kind will come to show."""
+        return int(self._newest)
+
+    def has_reached(self, version: int) -> bool:
+        return max(self.newest_change, self._list_version) >= version
 
     def doubt(self) -> None:
         """Something may have been missed, so only a new list will do."""
@@ -57,13 +69,15 @@ class Mirror(Generic[J, V]):
 
     def add_page(self, items: Iterable[msgspec.Raw]) -> None:
         for item in items:
-            if (body := self._decode(item)) and (value := self._translate(body)) is not None:
-                self._listed.append((int(body.metadata.resource_version), self._key(body), value))
+            if body := self._decode(item):
+                version = int(body.metadata.resource_version)
+                self._listed.append((version, self._key(body), self._value_of(body)))
 
     def end_list(self, version: str, is_current: bool) -> None:
         # Creation times are whole seconds. Versions tell who came first within one.
         listed, self._listed = sorted(self._listed, key=lambda entry: entry[0]), []
         self._list_version, self._late_versions = int(version), {}
+        self._newest = str(listed[-1][0]) if listed else "0"
         for key in self.values.keys() - {key for _, key, _ in listed}:
             self._set(key, None)
         for _, key, value in listed:
@@ -75,8 +89,9 @@ class Mirror(Generic[J, V]):
         body = self._decode(item)
         if body is None:
             return None
-        self._set(self._key(body), None if deleted else self._translate(body))
-        return body.metadata.resource_version
+        self._set(self._key(body), None if deleted else self._value_of(body))
+        self._newest = body.metadata.resource_version
+        return self._newest
 
     def update_late(self, item: bytes, deleted: bool) -> None:
         """Apply an event that a newer list, or a namesake's event, may have overtaken."""
@@ -84,7 +99,7 @@ class Mirror(Generic[J, V]):
             return
         key, version = self._key(body), int(body.metadata.resource_version)
         if version > self._late_versions.get(key, self._list_version):
-            self._set(key, None if deleted else self._translate(body))
+            self._set(key, None if deleted else self._value_of(body))
             if key in self.values:
                 self._late_versions[key] = version
             else:
@@ -102,6 +117,15 @@ class Mirror(Generic[J, V]):
             self._hooks.on_unreadable(self.plural)
             return None
 
+    def _value_of(self, body: J) -> V | None:
+        try:
+            return self._translate(body)
+        except Exception:
+            # Otherwise one object would end every replica, again and again.
+            logger.exception("Skipping %s of the %s", body.metadata.key, self.plural)
+            self._hooks.on_unreadable(self.plural)
+            return self.values.get(self._key(body))
+
     def _set(self, key: str, value: V | None) -> None:
         if value is None:
             if self.values.pop(key, None) is not None:
@@ -113,4 +137,6 @@ class Mirror(Generic[J, V]):
     def _set_complete(self, complete: bool) -> None:
         if complete != self.is_complete:
             self.is_complete = complete
+            if complete:
+                self.problem = ""
             self._hooks.on_completeness()

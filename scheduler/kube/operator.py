@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import logging
 from collections.abc import Collection
 from typing import Any
 
@@ -9,6 +10,7 @@ import kopf
 import msgspec
 
 from scheduler.kube.adapter import Adapter
+from scheduler.kube.api import SILENCE_SECONDS, WATCH_SECONDS
 from scheduler.kube.mirror import Mirror
 
 _GROUPS = {
@@ -40,6 +42,8 @@ async def start_operator(
 ) -> Collection[asyncio.Task[Any]]:
     """Returns the tasks for `kopf.run_tasks`. Also takes over SIGINT and SIGTERM."""
     registry = kopf.OperatorRegistry()
+    # It would log every try at every kind. The adapter logs each cause once.
+    logging.getLogger("kopf._cogs.clients.watching").setLevel(logging.CRITICAL)
 
     @kopf.on.login(registry=registry)
     async def log_in(**_: Any) -> kopf.AiohttpSession:
@@ -75,8 +79,13 @@ def _settings() -> kopf.OperatorSettings:
     settings.queueing.idle_timeout = 0.05
     settings.watching.chunk_size = _PAGE_SIZE
     settings.watching.field_selectors["v1", "pods"] = "status.phase!=Succeeded,status.phase!=Failed"
+    settings.watching.server_timeout = WATCH_SECONDS
+    # For a request that gets no answer at all. The adapter ends a watch that falls silent.
+    settings.watching.inactivity_timeout = SILENCE_SECONDS + 2
     settings.networking.connect_timeout = 10
+    # The API server itself gives a page up after a minute.
+    settings.networking.request_timeout = 65
     # By default the operator ends after a minute of errors, and we would lose our warm view.
-    settings.networking.error_backoffs = itertools.repeat(2.0)
+    settings.networking.error_backoffs = itertools.repeat(1.0)
     settings.process.ultimate_exiting_timeout = None
     return settings

@@ -133,7 +133,7 @@ class Reporter:
         while True:
             await self._has_work.wait()
             if not self._may_write():
-                await asyncio.sleep(0.05)
+                await asyncio.sleep(0.2)
                 continue
             self._writing += 1
             try:

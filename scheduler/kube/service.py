@@ -5,7 +5,7 @@ import logging
 import secrets
 import socket
 import time
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -16,27 +16,36 @@ from scheduler.config.settings import Settings
 from scheduler.engine.engine import Configured
 from scheduler.engine.thread import EngineThread
 from scheduler.kube.adapter import Adapter
-from scheduler.kube.api import Api
+from scheduler.kube.api import TIMEOUT_SECONDS, Api
 from scheduler.kube.cluster import BUSY_KINDS, Cluster
 from scheduler.kube.config_source import ConfigSource
-from scheduler.kube.connection import ClusterError, Connection
+from scheduler.kube.connection import Connection
 from scheduler.kube.gangs.group_watch import follow
 from scheduler.kube.gangs.stand_ins import StandInKeeper
 from scheduler.kube.inbox import Inbox
 from scheduler.kube.lease import Lease
 from scheduler.kube.operator import start_operator
+from scheduler.kube.polling import until
+from scheduler.kube.preflight import check_access
 from scheduler.kube.reporter import Reporter
+from scheduler.kube.shadow import Shadow
 from scheduler.kube.telemetry import Telemetry
 from scheduler.kube.term import Term
 from scheduler.kube.unbound import Unbound
 from scheduler.model.effects import Effect, Report
 from scheduler.model.events import LeadershipChanged
 from scheduler.model.gang import GangKey
+from scheduler.model.labels import Requirement
 
 logger = logging.getLogger(__name__)
 
 _DRAIN_WRITES_SECONDS = 5.0
-_DRAIN_REPORTS_SECONDS = 1.0
+_DRAIN_REPORTS_SECONDS = 0.5
+_REFLECTION_SECONDS = 1.0
+# After this long, a new list is quicker than waiting for a watch that lags.
+_CATCH_UP_SECONDS = 3.0
+# Far longer than the largest list or reload takes.
+ENGINE_PATIENCE_SECONDS = 60.0
 
 
 @dataclass(frozen=True)
@@ -47,6 +56,9 @@ class Options:
     elect_leader: bool
     # The service account that owns the Lease and the state, so that they go when it does.
     owner: str | None
+    # The nodes that pods may be placed on.
+    pool: tuple[Requirement, ...]
+    is_dry_run: bool
 
 
 class Service:
@@ -64,9 +76,14 @@ class Service:
         self._telemetry = telemetry
         self._on_settings = on_settings
         self._owners: list[dict[str, str]] = []
-        self._api = api = Api(connection, telemetry)
-        self._lease = Lease(api, options.namespace, identity, self._owners)
-        self._may_write = self._lease.is_held if options.elect_leader else lambda: True
+        self._api = api = Api(connection, telemetry, self._write_window)
+        self._lease = Lease(
+            Api(connection, telemetry),
+            options.namespace,
+            identity,
+            self._owners,
+            options.scheduler_names,
+        )
 
         # The engine compares its time with those in objects, and needs it never to jump.
         epoch = time.time() - time.monotonic()
@@ -75,6 +92,7 @@ class Service:
             lambda effects: loop.call_soon_threadsafe(self._carry_out, effects),
         )
         self._inbox = Inbox(self.engine)
+        self._shadow = Shadow(self.engine, self._inbox.post) if options.is_dry_run else None
         self._unbound = Unbound()
         self._reporter = Reporter(api, self._unbound, telemetry, identity, self._may_write)
         self._config = ConfigSource(
@@ -88,6 +106,7 @@ class Service:
         )
         self.cluster = Cluster(
             options.scheduler_names,
+            options.pool,
             self._unbound,
             StandInKeeper(
                 api, self._reporter, options.scheduler_names[0], self._may_write, self._start
@@ -95,13 +114,14 @@ class Service:
             self._reporter,
             self._config,
             telemetry,
-            self._inbox.post,
+            (self._shadow or self._inbox).post,
             self._admit_group,
         )
         self._adapter = Adapter(
             connection, telemetry, self.cluster.mirrors, BUSY_KINDS, options.namespace
         )
         self._term: Term | None = None
+        self._has_caught_up = False
         self._settings = Settings()
         self._tasks: set[asyncio.Task[None]] = set()
         self._failure: asyncio.Future[None] = loop.create_future()
@@ -109,24 +129,23 @@ class Service:
 
     async def run(self, stop_on_signals: Callable[[], asyncio.Event]) -> None:
         """Returns after a clean stop, and raises if any part fails."""
-        await self._check_access()
+        options, server = self._options, self._connection.server
+        self._owners += await check_access(self._api, server, options.namespace, options.owner)
         self.engine.start()
         # The first try comes before the first list, so that a lone replica lists only once.
-        if self._options.elect_leader:
-            election = self._start(self._elect(await self._lease.contend(self._lead)))
-        else:
-            election = None
-            self._lead(True)
+        election = await self._take_up_role()
         stop_operator = asyncio.Event()
         operator_tasks = await start_operator(
-            self._adapter, self.cluster.mirrors, self._connection.server, stop_operator
+            self._adapter, self.cluster.mirrors, server, stop_operator
         )
         # After kopf has taken the signals: binds must drain while the watches still run.
         stop = stop_on_signals()
         operator = asyncio.create_task(kopf.run_tasks(operator_tasks, ignored=asyncio.all_tasks()))
         self._start(self._connection.keep_credentials_fresh())
         self._start(self._config.run(self.cluster.configmaps, self._configure))
-        self._start(self._reporter.run())
+        self._start((self._shadow or self._reporter).run())
+        self._start(self._adapter.keep_vigil())
+        self._start(self._watch_engine())
         for path, mirror in self.cluster.group_mirrors.items():
             self._start(follow(self._api, path, mirror))
         stopping = asyncio.create_task(stop.wait())
@@ -134,10 +153,11 @@ class Service:
         endings: list[asyncio.Future[Any]] = [stopping, operator, engine, self._failure]
         try:
             done, _ = await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+            logger.info("Stopping")
+            # Also after a failure, so that the standby need not wait for the Lease to expire.
+            await self._hand_over(election)
             for ending in done:
                 ending.result()
-            logger.info("Stopping")
-            await self._drain(election)
         finally:
             self.engine.stop()
             for task in (stopping, *self._tasks):
@@ -145,29 +165,24 @@ class Service:
             stop_operator.set()
             await asyncio.wait([operator], timeout=2)
 
-    async def _check_access(self) -> None:
-        """Fail at once, and clearly, on the commonest mistakes of a first start."""
-        namespace, owner = self._options.namespace, self._options.owner
-        base = f"/api/v1/namespaces/{namespace}"
-        # A list, because the chart does not let us get a namespace.
-        named = f"/api/v1/namespaces?limit=1&fieldSelector=metadata.name%3D{namespace}"
-        if not (await self._read_or_fail(named))["items"]:
-            raise ClusterError(
-                f"Namespace {namespace} does not exist on {self._connection.server}. "
-                "Create it, or name another with --namespace."
-            )
-        await self._read_or_fail(f"{base}/configmaps?limit=1")
-        if owner:
-            uid = (await self._read_or_fail(f"{base}/serviceaccounts/{owner}"))["metadata"]["uid"]
-            self._owners.append(
-                {"apiVersion": "v1", "kind": "ServiceAccount", "name": owner, "uid": uid}
-            )
+    async def _take_up_role(self) -> asyncio.Task[None] | None:
+        """Returns the election, if there is one."""
+        if self._shadow:
+            logger.info("This is a dry run: nothing is written to the cluster")
+            self._inbox.post(LeadershipChanged(True))
+        elif self._options.elect_leader:
+            return self._start(self._elect(await self._lease.contend(self._lead)))
+        else:
+            self._lead(True)
+        return None
 
-    async def _read_or_fail(self, path: str) -> Any:
-        reply = await self._api.call("start", "GET", path)
-        if not reply.ok:
-            raise ClusterError(f"Cannot use {self._connection.server}: {reply.message}")
-        return reply.json()
+    def _write_window(self) -> float:
+        if self._shadow:
+            return 0
+        return self._lease.write_window() if self._options.elect_leader else TIMEOUT_SECONDS
+
+    def _may_write(self) -> bool:
+        return self._write_window() > 0
 
     def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
@@ -194,9 +209,10 @@ class Service:
         if self._term:
             self._term.end()
             self._term = None
-        if leading:
-            # A warm watch may not yet show the last binds of the replica before us.
-            self._adapter.list_again("pods")
+        self._has_caught_up = False
+        if not leading:
+            self._inbox.post(LeadershipChanged(False))
+        else:
             self._term = Term(
                 self._api,
                 self.cluster,
@@ -207,8 +223,20 @@ class Service:
                 self._start,
             )
             self._term.configure(self._settings)
+            self._term.start(self._catch_up(self._lease.inherited_version))
             self._config.review()
-        self._inbox.post(LeadershipChanged(leading))
+
+    async def _catch_up(self, version: int | None) -> None:
+        """A warm watch may not yet show the last binds of the replica before us."""
+        pods = self.cluster.pods
+        if version is not None:
+            await until(lambda: pods.is_complete)
+        if version is None or not await _in_time(
+            until(lambda: pods.has_reached(version)), _CATCH_UP_SECONDS
+        ):
+            self._adapter.list_again("pods")
+        self._has_caught_up = True
+        self._inbox.post(LeadershipChanged(True))
 
     def _configure(self, configured: Configured) -> None:
         self._settings = settings = configured.settings
@@ -227,21 +255,37 @@ class Service:
         for effect in effects:
             if self._term:
                 self._term.carry_out(effect)
+            elif self._shadow:
+                self._shadow.carry_out(effect)
             elif isinstance(effect, Report):
                 # It is written once this replica leads, since the engine reports a cause only once.
                 self._reporter.report(effect)
 
-    async def _drain(self, election: asyncio.Task[None] | None) -> None:
-        if self._term is None:
+    async def _watch_engine(self) -> None:
+        """A leader that renews its Lease and places nothing is worse than none."""
+        while self.engine.busy_for < ENGINE_PATIENCE_SECONDS:
+            await asyncio.sleep(1)
+        raise RuntimeError(f"The scheduling thread is stuck here:\n{self.engine.whereabouts()}")
+
+    async def _hand_over(self, election: asyncio.Task[None] | None) -> None:
+        if (term := self._term) is None:
             return
-        try:
-            await asyncio.wait_for(self._term.drain(), _DRAIN_WRITES_SECONDS)
-        except TimeoutError:
+        reports = asyncio.create_task(_in_time(self._reporter.drain(), _DRAIN_REPORTS_SECONDS))
+        if not await _in_time(term.drain(), _DRAIN_WRITES_SECONDS):
             logger.warning("A bind or an eviction may still land, so the Lease is left to expire")
             return
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._reporter.drain(), _DRAIN_REPORTS_SECONDS)
+        # The reply to a bind has no version, so our own watch must show it first.
+        is_reflected = await _in_time(until(term.is_reflected), _REFLECTION_SECONDS)
+        await reports
         if election:
             election.cancel()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._lease.release(), 2)
+            pods = self.cluster.pods
+            can_vouch = is_reflected and self._has_caught_up and pods.is_complete
+            await _in_time(self._lease.release(pods.newest_change if can_vouch else None), 2)
+
+
+async def _in_time(work: Awaitable[None], seconds: float) -> bool:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(work, seconds)
+        return True
+    return False

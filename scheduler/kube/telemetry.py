@@ -13,8 +13,8 @@ class Telemetry:
         def counter(name: str, text: str, *labels: str) -> Counter:
             return Counter(f"fairlead_{name}", text, labels, registry=registry)
 
-        def gauge(name: str, text: str) -> Gauge:
-            return Gauge(f"fairlead_{name}", text, registry=registry)
+        def gauge(name: str, text: str, *labels: str) -> Gauge:
+            return Gauge(f"fairlead_{name}", text, labels, registry=registry)
 
         def histogram(name: str, text: str, buckets: tuple[float, ...]) -> Histogram:
             return Histogram(f"fairlead_{name}", text, buckets=buckets, registry=registry)
@@ -53,4 +53,5 @@ class Telemetry:
         )
         self.config_loads = counter("config_loads_total", "Config changes by result.", "result")
         self.leader = gauge("leader", "1 while this replica is the one that binds.")
-        self.synced = gauge("synced", "1 while every list from the API server is complete.")
+        self.synced = gauge("synced", "1 while the view of the cluster is complete and current.")
+        self.stale = gauge("view_stale", "1 while the view of a kind cannot be trusted.", "kind")

@@ -35,10 +35,18 @@ class Term:
         self._start_task = start
         self._tasks: set[asyncio.Task[None]] = set()
         self._binder = Binder(api, cluster.unbound, reporter, telemetry, post, may_write)
-        self._evictor = Evictor(api, reporter, telemetry, cluster.stays, post, may_write)
+        # A decided bind is always sent, or its gang would be split. A victim may have ended unseen.
+        self._evictor = Evictor(
+            api,
+            reporter,
+            telemetry,
+            cluster.stays,
+            post,
+            lambda: may_write() and cluster.is_complete,
+        )
         self._gangs = GangWriter(api, cluster.unbound, reporter, cluster.groups, post, may_write)
-        self._phases = Phases(api, cluster.volcano_phases, may_write, self._start)
-        self._start(self._binder.run())
+        self._phases = Phases(api, cluster.volcano_phases, may_write, self.start)
+        self.start(self._binder.run())
 
     def end(self) -> None:
         for task in self._tasks:
@@ -46,6 +54,9 @@ class Term:
 
     async def drain(self) -> None:
         await asyncio.gather(self._binder.drain(), self._evictor.drain())
+
+    def is_reflected(self) -> bool:
+        return self._binder.is_reflected() and self._evictor.is_reflected()
 
     def configure(self, settings: Settings) -> None:
         self._evictor.is_paused = settings.evictions_per_minute == 0
@@ -64,23 +75,23 @@ class Term:
             case fx.Report():
                 self._reporter.report(effect)
             case fx.Evict():
-                self._start(self._evictor.evict(effect))
+                self.start(self._evictor.evict(effect))
             case fx.Fail():
                 self._reporter.withdraw(effect.pod.uid)
-                self._start(self._gangs.fail(effect))
+                self.start(self._gangs.fail(effect))
             case fx.RecordProgress():
-                self._start(self._gangs.record(effect))
+                self.start(self._gangs.record(effect))
             case fx.StandIns():
                 self._cluster.stand_ins.want(effect)
             case fx.CountSucceeded(key):
-                self._start(self._gangs.count_succeeded(key))
+                self.start(self._gangs.count_succeeded(key))
 
     def _bind(self, bind: fx.Bind) -> None:
         self._reporter.withdraw(bind.pod.uid)
         if bind.gang and bind.gang.source == VOLCANO.source:
             self._phases.advance(bind.gang, "Running")
         if bind.gang and self._cluster.stand_ins.has_any(bind.gang):
-            self._start(self._bind_without_stand_ins(bind, bind.gang))
+            self.start(self._bind_without_stand_ins(bind, bind.gang))
         else:
             self._binder.submit(bind)
 
@@ -88,7 +99,8 @@ class Term:
         await self._cluster.stand_ins.remove(gang)
         self._binder.submit(bind)
 
-    def _start(self, work: Coroutine[Any, Any, None]) -> None:
+    def start(self, work: Coroutine[Any, Any, None]) -> None:
+        """The work is cancelled when the term ends."""
         task = self._start_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)

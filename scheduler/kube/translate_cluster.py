@@ -12,21 +12,25 @@ from scheduler.kube.pod_size import node_room
 from scheduler.kube.schema import BudgetJson, NodeJson, Object, PriorityClassJson
 from scheduler.kube.selectors import requirements_of
 from scheduler.model.eviction import DisruptionBudget
+from scheduler.model.labels import Requirement, matches
 from scheduler.model.objects import Namespace, Node, PriorityClass, Quota
 from scheduler.model.resources import CPU, MEMORY, parse_amount, parse_amounts
 
 T = TypeVar("T")
 
 
-def translate_node(node: NodeJson) -> Node:
+def translate_node(node: NodeJson, pool: tuple[Requirement, ...] = ()) -> Node:
+    """A node outside the pool offers no room, but rules between pods still see its labels."""
+    in_pool = matches(pool, node.metadata.labels)
     return Node(
         node.metadata.name,
-        node_room(node.status.allocatable),
+        node_room(node.status.allocatable) if in_pool else {},
         # Thousands of nodes repeat the same few dozen labels.
         {intern(key): intern(value) for key, value in node.metadata.labels.items()},
         tuple(taint for taint in node.spec.taints if taint.effect != "PreferNoSchedule"),
         node.spec.unschedulable,
         tuple(taint for taint in node.spec.taints if taint.effect == "PreferNoSchedule"),
+        in_pool,
     )
 
 

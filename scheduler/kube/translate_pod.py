@@ -10,6 +10,7 @@ from scheduler.kube.identities import read_identity, read_record, service_accoun
 from scheduler.kube.pod_rules import PodRules, shared
 from scheduler.kube.pod_size import pod_request
 from scheduler.kube.schema import Metadata, PodJson
+from scheduler.model.gang import GangKey, Placeholder
 from scheduler.model.objects import Claim, Pod
 from scheduler.model.refusal import Refusal, Why
 from scheduler.model.shape import Shape
@@ -32,7 +33,8 @@ def translate_pod(pod: PodJson, scheduler_names: Container[str]) -> Pod | None:
     else:
         needs, preferences = rules.needs_and_preferences()
         shape = Shape(pod_request(pod), rules.constraints(), needs)
-    claim = _claim(pod, rules) if is_ours else None
+    placeholder = _placeholder(pod) if is_ours and meta.name.startswith("tg-") else None
+    claim = _claim(pod, rules) if is_ours and not placeholder else None
     return Pod(
         meta.uid,
         meta.namespace,
@@ -40,7 +42,7 @@ def translate_pod(pod: PodJson, scheduler_names: Container[str]) -> Pod | None:
         shared(shape),
         node,
         claim=claim,
-        record=read_record(meta.annotations) if node and is_ours else None,
+        record=read_record(meta.annotations) if node and claim else None,
         created=meta.created,
         priority=spec.priority,
         priority_class=spec.priority_class_name,
@@ -50,7 +52,21 @@ def translate_pod(pod: PodJson, scheduler_names: Container[str]) -> Pod | None:
         presence=rules.presence(),
         grace_ends=_seconds(meta.deletion_timestamp),
         progress=read_progress(meta.annotations) if node and claim and claim.gang else None,
+        placeholder=placeholder,
     )
+
+
+def _placeholder(pod: PodJson) -> Placeholder | None:
+    """Never a pod that we have bound, or an annotation would take it out of its queue."""
+    meta = pod.metadata
+    if (
+        all(meta.annotations.get(mark) != "true" for mark in keys.PLACEHOLDER_MARKS)
+        or all(container.name != "pause" for container in pod.spec.containers)
+        or keys.RECORDED_QUEUE in meta.annotations
+    ):
+        return None
+    app = _first_value(meta, keys.APP_ID, keys.OTHER_APP_ID_LABELS)
+    return Placeholder(GangKey(meta.namespace, "", app), meta.annotations.get(keys.TASK_GROUP, ""))
 
 
 def _claim(pod: PodJson, rules: PodRules) -> Claim:

@@ -16,6 +16,8 @@ class UnboundPod(Struct, gc=False):
     condition: Condition = NO_CONDITION
     # The engine's latest word, which the condition should match.
     refusal: Refusal | None = None
+    # The API server has taken its bind, which the watch has yet to show.
+    is_bound: bool = False
 
 
 class Unbound(dict[str, UnboundPod]):

@@ -13,6 +13,7 @@ class Motive(StrEnum):
     DAEMON_SET = "daemonset"
     QUOTA = "quota"
     BROKEN_GANG = "broken_gang"
+    PLACEHOLDER = "placeholder"
 
 
 class Conduct(Struct, frozen=True, gc=False):

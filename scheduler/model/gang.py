@@ -108,3 +108,10 @@ class Progress(Struct, frozen=True, gc=False, omit_defaults=True):
     unshaped: Mapping[str, int] = {}
     # The value of the node label that each locality has settled on.
     domains: tuple[tuple[Locality, str], ...] = ()
+
+
+class Placeholder(Struct, frozen=True, gc=False):
+    """The member of a gang that one of YuniKorn's placeholder pods stands for."""
+
+    gang: GangKey
+    role: str

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from scheduler.model.eviction import Conduct
-from scheduler.model.gang import Membership, Progress
+from scheduler.model.gang import Membership, Placeholder, Progress
 from scheduler.model.refusal import Refusal
 from scheduler.model.resources import Resources
 from scheduler.model.shape import Preferences, Presence, Shape, Taint
@@ -58,6 +58,7 @@ class Pod(Struct, frozen=True, gc=False):
     # When a terminating pod should be gone.
     grace_ends: int = 0
     progress: Progress | None = None
+    placeholder: Placeholder | None = None
 
 
 class Node(Struct, frozen=True, gc=False):
@@ -69,6 +70,7 @@ class Node(Struct, frozen=True, gc=False):
     cordoned: bool = False
     # PreferNoSchedule.
     soft_taints: tuple[Taint, ...] = ()
+    in_pool: bool = True
 
 
 class Quota(Struct, frozen=True, gc=False):

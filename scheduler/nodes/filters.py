@@ -58,7 +58,7 @@ class Filters:
         old = self._nodes[row]
         return (
             (old.taints, old.soft_taints) == (node.taints, node.soft_taints)
-            and old.cordoned == node.cordoned
+            and (old.cordoned, old.in_pool) == (node.cordoned, node.in_pool)
             and len(self._keys_read) < _MAX_KEYS_READ
             and self._keys_read.isdisjoint(relabelled(old, node))
         )
@@ -69,6 +69,8 @@ class Filters:
 
     def failures(self, constraints: Constraints) -> Iterator[tuple[str, Mask]]:
         """Each rule's words and the nodes that it bars, in kube-scheduler's order."""
+        if self._outside_pool is not None:
+            yield "node(s) were outside the scheduler's node pool", self._outside_pool
         if (names := named_nodes(constraints)) is not None:
             yield "node(s) didn't satisfy plugin(s) [NodeAffinity]", ~self._names.among([*names])
         if not any(toleration.covers(_CORDON) for toleration in constraints.tolerations):
@@ -122,6 +124,11 @@ class Filters:
         return mask
 
     @cached_property
+    def _outside_pool(self) -> Mask | None:
+        mask = np.array([not node.in_pool for node in self._nodes], dtype=np.bool_)
+        return mask if mask.any() else None
+
+    @cached_property
     def _cordoned(self) -> Mask:
         return np.array([node.cordoned for node in self._nodes], dtype=np.bool_)
 
@@ -157,7 +164,8 @@ class Filters:
                 mask |= self._matches_term(term)
         for key, value in constraints.node_selector:
             mask &= self._label(key).among([value])
-        return mask
+        # The pool acts as part of every pod's affinity, so no pod waits for a zone outside it.
+        return mask if self._outside_pool is None else mask & ~self._outside_pool
 
     def _matches_term(self, term: NodeTerm) -> Mask:
         mask = self._live & bool(term.match_expressions or term.match_fields)

@@ -20,7 +20,7 @@ def changes_between(old: Node | None, new: Node | None) -> Iterator[Hashable]:
     if old is None or new is None:
         yield _NodeChange.CAME if new else _NodeChange.WENT
         return
-    if (old.taints, old.cordoned) != (new.taints, new.cordoned):
+    if (old.taints, old.cordoned, old.in_pool) != (new.taints, new.cordoned, new.in_pool):
         yield _NodeChange.TAINTS
     for key in (*old.labels, *new.labels):
         if old.labels.get(key) != new.labels.get(key):

@@ -11,24 +11,21 @@ from scheduler.engine.thread import EngineThread
 from scheduler.engine.views import overview
 from scheduler.web.metrics import EngineMetrics
 
-# Far longer than the largest list or reload takes, so only a hung thread fails the probe.
-_ENGINE_PATIENCE_SECONDS = 60.0
-
 
 def build_app(
-    engine: EngineThread, registry: CollectorRegistry, is_synced: Callable[[], bool]
+    engine: EngineThread, registry: CollectorRegistry, view_problems: Callable[[], list[str]]
 ) -> web.Application:
     # Scrapes take turns, so that a flood of them cannot take over the process.
     scraping = asyncio.Lock()
 
     async def healthz(_: web.Request) -> web.Response:
-        if engine.busy_for > _ENGINE_PATIENCE_SECONDS:
-            return web.Response(status=503, text="The scheduling thread is stuck.\n")
+        # An answer shows that the event loop runs. It ends the process if the engine does not.
         return web.Response(text="ok\n")
 
     async def readyz(_: web.Request) -> web.Response:
-        if not is_synced():
-            return web.Response(status=503, text="Still reading the cluster's state.\n")
+        if problems := view_problems():
+            lines = ["Nothing is placed while the view of the cluster is stale.", *problems, ""]
+            return web.Response(status=503, text="\n".join(lines))
         return web.Response(text="ok\n")
 
     async def metrics(_: web.Request) -> web.Response:

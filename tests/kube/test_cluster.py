@@ -24,7 +24,7 @@ def test_a_pod_that_only_an_abandoned_list_showed_is_forgotten():
     config = ConfigSource(None, reporter, telemetry, "ns", [], [], lambda: False)
     stand_ins = StandInKeeper(None, reporter, "fairlead", lambda: False, None)
     cluster = Cluster(
-        ["fairlead"], unbound, stand_ins, reporter, config, telemetry, lambda event: None, None
+        ["fairlead"], (), unbound, stand_ins, reporter, config, telemetry, lambda event: None, None
     )
     mirrors = {mirror.plural: mirror for mirror in cluster.mirrors}
     pods = mirrors["pods"]

@@ -32,6 +32,18 @@ def run(
     ] = None,
     scheduler_name: SchedulerNames = None,
     configmap: ConfigMaps = None,
+    node_selector: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SELECTOR",
+            help="Place pods only on these nodes, e.g. pool=gpu or 'zone in (a,b)'.",
+            show_default="all nodes",
+        ),
+    ] = None,
+    dry_run: Annotated[
+        bool,
+        typer.Option("--dry-run", help="Write nothing, and log the decision for each pod."),
+    ] = False,
     leader_election: Annotated[
         bool, typer.Option(help="Switch it off only where no second replica can ever run.")
     ] = True,
@@ -54,8 +66,13 @@ def run(
     prepare_for_imports()
     from scheduler.cli.logs import set_up_logging
     from scheduler.cli.run import run_scheduler
+    from scheduler.kube.selectors import parse_selector
     from scheduler.kube.service import Options
 
+    try:
+        pool = () if node_selector is None else parse_selector(node_selector)
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--node-selector") from None
     level = logging.getLevelNamesMapping()[log_level.name]
     set_up_logging(log_format is LogFormat.JSON, level)
     options = Options(
@@ -64,5 +81,7 @@ def run(
         configmaps=configmap or DEFAULT_CONFIGMAPS,
         elect_leader=leader_election,
         owner=owner,
+        pool=pool,
+        is_dry_run=dry_run,
     )
     raise typer.Exit(run_scheduler(options, kubeconfig, addresses, level))

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from scheduler.engine.gangs.domains import settle, within_domains
 from scheduler.engine.gangs.holds import Holds
+from scheduler.engine.gangs.placeholders import Placeholders
 from scheduler.engine.gangs.waiting import Waiting
 from scheduler.engine.ledger import Ledger
 from scheduler.engine.seating import Seats
@@ -44,6 +45,7 @@ class Gangs:
         self._waiting = waiting
         self._effects = effects
         self._on_broken = on_broken
+        self.placeholders = Placeholders(timers, effects)
         self.groups: dict[GangKey, Group] = {}
         self.by_key: dict[GangKey, Gang] = {}
         self.marked = waiting.marked
@@ -252,10 +254,15 @@ class Gangs:
         running, grants = self.running(gang), self._ledger.grants
         recorded = (ask.pod.progress for ask in running if ask.pod.progress)
         progress = max(recorded, key=lambda each: (each.started, each.step), default=None)
+        inherited = {} if progress else self.placeholders.roles_of(gang.key)
+        if inherited:
+            progress = Progress(int(self._timers.now), held=inherited)
         gang.domains = dict(progress.domains if progress else ())
         gang.find_localities(gang.domains)
         settle(gang, ((gang.localities_of(ask), grants[ask.pod.uid].host) for ask in running))
         self._run(gang, self._hold_again(gang, progress, running) if progress else 0)
+        if inherited:
+            self.record_progress(gang)
 
     def _hold_again(self, gang: Gang, progress: Progress, running: list[Ask]) -> float:
         """Returns for how many seconds."""

@@ -33,11 +33,7 @@ async def follow(api: Api, path: str, mirror: Mirror[Any, Any]) -> None:
             version = page.metadata["resourceVersion"]
             mirror.add_page(page.items or ())
             mirror.end_list(version, is_current=True)
-            async for line in api.watch(f"{path}?watch=true&resourceVersion={version}"):
-                event = decode(LINE, line)
-                if event.type == "ERROR":
-                    break
-                mirror.update(event.object, event.type == "DELETED")
+            await _watch_until_broken(api, path, mirror, version)
         elif reply.is_transient and not mirror.is_complete and asked_at < patient_until:
             await asyncio.sleep(_RETRY_SECONDS)
             continue
@@ -48,3 +44,19 @@ async def follow(api: Api, path: str, mirror: Mirror[Any, Any]) -> None:
         last_status = reply.status
         # Also after a watch that was refused, or whole lists would follow each other closely.
         await asyncio.sleep(max(0.0, asked_at + _RELIST_SECONDS - time.monotonic()))
+
+
+async def _watch_until_broken(api: Api, path: str, mirror: Mirror[Any, Any], version: str) -> None:
+    while True:
+        asked_at = time.monotonic()
+        query = f"watch=true&allowWatchBookmarks=true&resourceVersion={version}"
+        async for line in api.watch(f"{path}?{query}"):
+            event = decode(LINE, line)
+            if event.type == "ERROR":
+                return
+            if event.type == "BOOKMARK":
+                version = decode(PAGE, event.object).metadata["resourceVersion"]
+            else:
+                version = mirror.update(event.object, event.type == "DELETED") or version
+        if time.monotonic() < asked_at + _RELIST_SECONDS:
+            return

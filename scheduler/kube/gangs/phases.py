@@ -7,6 +7,7 @@ from typing import Any
 
 from scheduler.kube.api import Api
 from scheduler.kube.gangs.pod_groups import VOLCANO
+from scheduler.kube.polling import until
 from scheduler.model.gang import GangKey
 
 logger = logging.getLogger(__name__)
@@ -50,10 +51,8 @@ class Phases:
         # Volcano's definition has no status subresource.
         path = f"{VOLCANO.path(key.namespace)}/{key.name}"
         while self._is_behind(key, phase := self._wanted[key]):
-            if not self._may_write():
-                await asyncio.sleep(0.05)
-                continue
             async with self._slots:
+                await until(self._may_write)
                 patch = {"status": {"phase": phase}}
                 reply = await self._api.call("group_phase", "PATCH", path, patch, expect=404)
             if reply.ok and reply.json().get("status", {}).get("phase") == phase:

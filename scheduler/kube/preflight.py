@@ -1,0 +1,32 @@
+"""Fails at once, and clearly, on the commonest mistakes of a first start."""
+
+from typing import Any
+
+from scheduler.kube.api import Api
+from scheduler.kube.connection import ClusterError
+
+
+async def check_access(
+    api: Api, server: str, namespace: str, owner: str | None
+) -> list[dict[str, str]]:
+    """Returns the owner references for what we create."""
+
+    async def read(path: str) -> Any:
+        reply = await api.call("start", "GET", path)
+        if not reply.ok:
+            raise ClusterError(f"Cannot use {server}: {reply.message}")
+        return reply.json()
+
+    base = f"/api/v1/namespaces/{namespace}"
+    # A list, because the chart does not let us get a namespace.
+    named = f"/api/v1/namespaces?limit=1&fieldSelector=metadata.name%3D{namespace}"
+    if not (await read(named))["items"]:
+        raise ClusterError(
+            f"Namespace {namespace} does not exist on {server}. "
+            "Create it, or name another with --namespace."
+        )
+    await read(f"{base}/configmaps?limit=1")
+    if not owner:
+        return []
+    uid = (await read(f"{base}/serviceaccounts/{owner}"))["metadata"]["uid"]
+    return [{"apiVersion": "v1", "kind": "ServiceAccount", "name": owner, "uid": uid}]
