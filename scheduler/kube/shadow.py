@@ -34,6 +34,7 @@ class Shadow:
         self._post = post
         self._decisions: asyncio.Queue[_Decision] = asyncio.Queue()
         self._running: set[str] = set()
+        self._evicted: set[str] = set()
         self._view_is_complete = asyncio.Event()
 
     def post(self, event: ev.Event) -> None:
@@ -45,6 +46,7 @@ class Shadow:
                 self._note(pod, "running", f"runs on node {pod.node}.")
             case ev.PodGone(uid):
                 self._running.discard(uid)
+                self._evicted.discard(uid)
             case ev.ViewChanged(True):
                 # After the inbox has handed the event over.
                 asyncio.get_running_loop().call_soon(self._view_is_complete.set)
@@ -58,7 +60,10 @@ class Shadow:
                 self._note(pod, "wait", f"would wait ({refusal.why}). {refusal.message}")
             case fx.Evict(victims):
                 for victim in victims:
-                    self._note(victim.pod, "evict", f"would be evicted. {victim.note}")
+                    # It stays, so the engine may ask again.
+                    if victim.pod.uid not in self._evicted:
+                        self._evicted.add(victim.pod.uid)
+                        self._note(victim.pod, "evict", f"would be evicted. {victim.note}")
             case fx.Fail(pod, message):
                 self._note(pod, "fail", f"would be marked Failed. {message}")
 

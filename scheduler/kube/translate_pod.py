@@ -17,6 +17,7 @@ from scheduler.model.shape import Shape
 
 # Annotations may be far longer than labels, and these go into the Binding and into messages.
 MAX_NAME_LENGTH = 2048
+_UNIQUE_SUFFIX = "-uniqueautogen"
 
 
 def translate_pod(pod: PodJson, scheduler_names: Container[str]) -> Pod | None:
@@ -65,14 +66,14 @@ def _placeholder(pod: PodJson) -> Placeholder | None:
         or keys.RECORDED_QUEUE in meta.annotations
     ):
         return None
-    app = _first_value(meta, keys.APP_ID, keys.OTHER_APP_ID_LABELS)
-    return Placeholder(GangKey(meta.namespace, "", app), meta.annotations.get(keys.TASK_GROUP, ""))
+    gang = GangKey(meta.namespace, "", _app_id(meta))
+    return Placeholder(gang, meta.annotations.get(keys.TASK_GROUP, ""))
 
 
 def _claim(pod: PodJson, rules: PodRules) -> Claim:
     meta, spec = pod.metadata, pod.spec
     gang = read_membership(meta)
-    app = _first_value(meta, keys.APP_ID, keys.OTHER_APP_ID_LABELS)
+    app = _app_id(meta)
     queue = _first_value(meta, keys.QUEUE, keys.OTHER_QUEUE_LABELS)
     stamp, obstacle = None, None
     if spec.resource_claims:
@@ -99,6 +100,14 @@ def _claim(pod: PodJson, rules: PodRules) -> Claim:
         obstacle=obstacle,
         conduct=read_conduct(pod, rules, gang.role if gang else ""),
     )
+
+
+def _app_id(meta: Metadata) -> str:
+    app = _first_value(meta, keys.APP_ID, keys.OTHER_APP_ID_LABELS)
+    # YuniKorn's webhook writes this where it means the pod's UID, which it does not know yet.
+    if app.endswith(_UNIQUE_SUFFIX):
+        return f"{app.removesuffix(_UNIQUE_SUFFIX)}-{meta.uid}"
+    return app
 
 
 def _first_value(meta: Metadata, key: str, other_labels: tuple[str, ...]) -> str:

@@ -13,7 +13,7 @@ from scheduler.model.gang import GangKey
 from scheduler.model.objects import Pod
 
 _RETRY_SECONDS = 30.0
-_NOTE = "Evicted because Fairlead holds a gang's room without placeholder pods."
+_NOTE = "It is a placeholder of YuniKorn's, and Fairlead holds a gang's room without them."
 
 
 class Placeholders:
