@@ -9,10 +9,12 @@ import yaml
 from benchmarks.checks import broken_rule, node_room, pod_size
 from benchmarks.workloads import Workload
 from scheduler.sandbox import objects
-from scheduler.sandbox.api import Json
+from scheduler.sandbox.api import Api, Json
 from scheduler.sandbox.control_plane import ControlPlane
 
 NAMESPACE = "fairlead"
+NAMESPACES = "/api/v1/namespaces"
+CONFIG_MAPS = f"{NAMESPACES}/{NAMESPACE}/configmaps"
 NODES = "/api/v1/nodes"
 PODS = "/api/v1/namespaces/default/pods"
 PRIORITY_CLASSES = "/apis/scheduling.k8s.io/v1/priorityclasses"
@@ -32,14 +34,23 @@ class SavedCluster:
     placement: list[tuple[str, str, str]]
 
 
+def pods_in(namespace: str) -> str:
+    return f"{NAMESPACES}/{namespace}/pods"
+
+
+def config_map(queue_file: Json) -> Json:
+    queues = {"queues.yaml": yaml.safe_dump(queue_file, sort_keys=False)}
+    return objects.config_map("fairlead-configs", NAMESPACE, queues)
+
+
+def install_config(api: Api, queue_file: Json) -> None:
+    api.create(NAMESPACES, {"metadata": {"name": NAMESPACE}})
+    api.create(CONFIG_MAPS, config_map(queue_file))
+
+
 def save_cluster(workload: Workload, state: Path, *, with_pods: bool) -> SavedCluster:
-    queues = {"queues.yaml": yaml.safe_dump(workload.queue_file, sort_keys=False)}
     with ControlPlane() as plane:
-        plane.api.create("/api/v1/namespaces", {"metadata": {"name": NAMESPACE}})
-        plane.api.create(
-            f"/api/v1/namespaces/{NAMESPACE}/configmaps",
-            objects.config_map("fairlead-configs", NAMESPACE, queues),
-        )
+        install_config(plane.api, workload.queue_file)
         plane.api.create_many(NODES, workload.nodes)
         for plural, bodies in workload.storage.items():
             plane.api.create_many(STORAGE[plural], bodies)

@@ -19,7 +19,7 @@ class Contender:
     knows_quotas: bool = False
 
 
-def _kube_scheduler(plane: ControlPlane, cluster: SavedCluster) -> list[str]:
+def kube_scheduler_command(plane: ControlPlane) -> list[str]:
     config = {
         "apiVersion": "kubescheduler.config.k8s.io/v1",
         "kind": "KubeSchedulerConfiguration",
@@ -45,18 +45,20 @@ def _bare_loop(plane: ControlPlane, cluster: SavedCluster) -> list[str]:
     return [sys.executable, "-m", "benchmarks.bare_loop", str(path)]
 
 
-def _fairlead(plane: ControlPlane, cluster: SavedCluster) -> list[str]:
+def fairlead_command(plane: ControlPlane, port: int) -> list[str]:
     # As pip does when it installs the package. A checkout may have no bytecode.
     compileall.compile_dir(scheduler.__path__[0], quiet=1)
     return [
         *(sys.executable, "-m", "scheduler", "run"),
         *("--kubeconfig", str(plane.kubeconfig)),
         *("--namespace", NAMESPACE),
-        *("--listen", f"127.0.0.1:{free_port()}"),
+        *("--listen", f"127.0.0.1:{port}"),
     ]
 
 
-KUBE_SCHEDULER = Contender("kube-scheduler", _kube_scheduler)
+KUBE_SCHEDULER = Contender("kube-scheduler", lambda plane, _: kube_scheduler_command(plane))
 BARE_LOOP = Contender("bare-loop", _bare_loop)
-FAIRLEAD = Contender("fairlead", _fairlead, knows_quotas=True)
+FAIRLEAD = Contender(
+    "fairlead", lambda plane, _: fairlead_command(plane, free_port()), knows_quotas=True
+)
 CONTENDERS = (KUBE_SCHEDULER, BARE_LOOP, FAIRLEAD)

@@ -11,8 +11,12 @@ SETTINGS = (
 )
 
 
+def job_uid_of(app: str) -> str:
+    return str(uuid.uuid5(uuid.NAMESPACE_OID, app))
+
+
 def realistic_pod(name: str, cpu: int, queue: str, app: str, user: str) -> Json:
-    job_uid = str(uuid.uuid5(uuid.NAMESPACE_OID, app))
+    job_uid = job_uid_of(app)
     size = {"cpu": str(cpu), "memory": f"{2 * cpu}Gi"}
     worker = {
         "name": "worker",

@@ -1,8 +1,10 @@
 """The CPU time and memory of a process and its descendants, seen from outside."""
 
+import signal
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Self
 
 import psutil
@@ -34,6 +36,9 @@ class Usage:
             for times in (process.cpu_times() for process in self._family())
         )
 
+    def resident_bytes(self) -> int:
+        return sum(process.memory_info().rss for process in self._family())
+
     def wait_until_quiet(self, window: float = 1, cores: float = 0.03) -> None:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while time.monotonic() < deadline:
@@ -49,5 +54,24 @@ class Usage:
     def _sample_memory(self) -> None:
         while not self._stopped.wait(SAMPLE_SECONDS):
             with suppress(psutil.NoSuchProcess):
-                resident = sum(process.memory_info().rss for process in self._family())
-                self.peak_bytes = max(self.peak_bytes, resident)
+                self.peak_bytes = max(self.peak_bytes, self.resident_bytes())
+
+
+@contextmanager
+def memory_guard(reserve_gib: float) -> Iterator[None]:
+    """Ends the program, with its usual clean-up, before the machine runs out of memory."""
+
+    def check(*_: object) -> None:
+        if (left := psutil.virtual_memory().available / 2**30) < reserve_gib:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            raise SystemExit(
+                f"Stopped with {left:.1f} GiB of memory left, under the reserve of "
+                f"{reserve_gib:g} GiB. Use fewer pods."
+            )
+
+    signal.signal(signal.SIGALRM, check)
+    signal.setitimer(signal.ITIMER_REAL, SAMPLE_SECONDS, SAMPLE_SECONDS)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)

@@ -35,6 +35,7 @@ class ControlPlane:
 
     `saved_state` is a folder that `stop_and_save` wrote. The plane starts from a copy of it.
     With `checks_service_accounts`, a pod needs its service account, which the caller must create.
+    `api_server_gib` is a soft limit: near it, the API server collects its garbage more often.
     """
 
     directory: Path
@@ -49,7 +50,9 @@ class ControlPlane:
         saved_state: Path | None = None,
         api_server_flags: Sequence[str] = (),
         checks_service_accounts: bool = False,
+        api_server_gib: int | None = None,
     ) -> None:
+        self._api_server_gib = api_server_gib
         self._saved_state = saved_state
         self._api_server_flags = api_server_flags
         # No controller lifts a new node's not-ready taint or creates service accounts.
@@ -111,6 +114,10 @@ class ControlPlane:
             # Children are killed, so they cannot remove their own temporary files.
             "TMPDIR": str(self.directory),
         }
+
+    def pid_of(self, server: str) -> int:
+        """Of "etcd" or "kube-apiserver"."""
+        return self._servers[server].pid
 
     def log_tail(self, name: str, lines: int = 20) -> str:
         log = (self.directory / f"{name}.log").read_text(errors="replace")
@@ -185,6 +192,8 @@ class ControlPlane:
             # A lone member has nobody to wait for before it elects itself.
             "--heartbeat-interval=20",
             "--election-timeout=100",
+            # The default of 2 GB is too tight for 150,000 pods.
+            f"--quota-backend-bytes={8 * 2**30}",
         ]
         self._servers["etcd"] = self._spawn("etcd", [program, *flags], cwd=self.directory)
 
@@ -218,6 +227,8 @@ class ControlPlane:
         environment = self.environment()
         if platform.machine() in ("arm64", "aarch64"):
             environment["ETCD_UNSUPPORTED_ARCH"] = "arm64"  # etcd 3.4 refuses to start without.
+        if name == "kube-apiserver" and self._api_server_gib:
+            environment["GOMEMLIMIT"] = f"{self._api_server_gib}GiB"
         with (self.directory / f"{name}.log").open("ab") as log:
             try:
                 child = subprocess.Popen(
