@@ -4,6 +4,8 @@ The tree is built from the C parser's events with a stack of its own. PyYAML's c
 in C, where deep nesting ends the process, and it neither bounds aliases nor sees repeated keys.
 """
 
+import re
+import unicodedata
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,6 +24,9 @@ _MERGE_KEY = "<<"
 _STANDARD_TAGS = "tag:yaml.org,2002:"
 _QUOTE_STAR = 'A value that starts with * needs quotes, as in "*".'
 _CHECK_LAYOUT = "Check the indentation, quotes and brackets here and on the lines above."
+# They look like a space or like nothing, and YAML reads them as letters.
+_ODD_SPACE = r"([\xa0\u2000-\u200b\u202f\u205f\u3000\ufeff])"
+_IN_PLACE_OF_SPACE = re.compile(rf"[ -]*(?:[\w./-]+:?)?{_ODD_SPACE}")
 
 
 class YamlMapping(dict[str, Any]):
@@ -77,12 +82,34 @@ def read_documents(text: str) -> list[Document]:
     try:
         return _TreeBuilder().build(encoded)
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error) from None
+        raise _odd_space_near(error, text) or _syntax_error(error) from None
     except yaml.reader.ReaderError as error:
         line = encoded.count(b"\n", 0, error.position) + 1
         raise UnreadableYaml(line, f"not YAML: {error.reason}", "Remove that character.") from None
     except UnicodeDecodeError:
         raise UnreadableYaml(None, "not YAML: a tag is not UTF-8", "Remove the tag.") from None
+
+
+def _odd_space_near(error: yaml.MarkedYAMLError, text: str) -> UnreadableYaml | None:
+    """The parser stumbles only on a later line, or says nothing of the character."""
+    if text.isascii() or not error.problem_mark:
+        return None
+    lines, last = text.removeprefix("\ufeff").splitlines(), error.problem_mark.line
+    first = min(last - 1, error.context_mark.line if error.context_mark else last)
+    found = (_odd_space(lines[n], n + 1) for n in range(max(0, first), min(last + 1, len(lines))))
+    return next(filter(None, found), None)
+
+
+def _odd_space(text: str, line: int) -> UnreadableYaml | None:
+    match = _IN_PLACE_OF_SPACE.match(text)
+    if match is None:
+        return None
+    name = f"U+{ord(match[1]):04X} {unicodedata.name(match[1]).lower()}"
+    return UnreadableYaml(
+        line,
+        f"{describe(text.strip(' '))} has the character {name}, which YAML reads as a letter",
+        "Replace it with a plain space. Text copied from a web page often has more of them.",
+    )
 
 
 def _syntax_error(error: yaml.MarkedYAMLError) -> UnreadableYaml:
@@ -156,6 +183,8 @@ class _TreeBuilder:
             _check_tag(event.tag, line)
         elif not event.style and value in _NULLS:
             value = None
+        elif not (event.style or value.isascii()):
+            self._check_spaces(value, line)
         if event.style == "|":
             value = BlockText(value)
             value.offset = line
@@ -163,6 +192,13 @@ class _TreeBuilder:
             self._anchors[event.anchor] = _Anchored(value, size, 0)
         self._values += size
         self._add(value, line)
+
+    def _check_spaces(self, text: str, line: int) -> None:
+        """What follows a key on its line is free text, which may have any character."""
+        top = self._stack[-1] if self._stack else None
+        is_free_text = top and top.key is not None and top.key_line == line
+        if not is_free_text and (error := _odd_space(text, line)):
+            raise error
 
     def _alias(self, event: Any, line: int) -> None:
         anchored = self._anchors.get(event.anchor)

@@ -1,6 +1,6 @@
 """Reads a queue file, and reports everything that is wrong with it at once."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
@@ -37,9 +37,14 @@ class Loaded:
     file: QueueFile | None
     errors: tuple[Problem, ...] = ()
     warnings: tuple[Problem, ...] = ()
+    differences: tuple[Problem, ...] = ()
 
 
-def load_queue_file(text: str) -> Loaded:
+# Finds the differences from another scheduler, in as much of the file as is readable.
+Comparison = Callable[[QueueFile, Document], Iterable[Finding]]
+
+
+def load_queue_file(text: str, compare: Comparison | None = None) -> Loaded:
     """Never raises. Blank text means the built-in default."""
     if not text.removeprefix("\ufeff").strip():
         return Loaded(DEFAULT_QUEUE_FILE)
@@ -50,10 +55,10 @@ def load_queue_file(text: str) -> Loaded:
     if len(documents) > 1:
         message, hint = "a queue file is one YAML document", "Remove the --- above this line."
         return Loaded(None, (Problem(documents[1].line, "", message, hint),))
-    return load_document(documents[0] if documents else Document({}, line=1))
+    return load_document(documents[0] if documents else Document({}, line=1), compare)
 
 
-def load_document(document: Document) -> Loaded:
+def load_document(document: Document, compare: Comparison | None = None) -> Loaded:
     file, readable, schema_errors = _read_what_is_readable(document.value)
     findings = explain(schema_errors[: MAX_PROBLEMS + 1])
     advice: Iterable[Finding] = ()
@@ -63,7 +68,9 @@ def load_document(document: Document) -> Loaded:
         advice = _without_echoes(advise(file, readable), damaged)
     errors = _in_order(chain(repeated_keys(document), (locate(document, f) for f in findings)))
     warnings = _in_order(locate(document, finding) for finding in advice)
-    return Loaded(None if errors else file, errors, warnings)
+    compared = compare(file, document) if file and compare else ()
+    differences = _in_order(locate(document, finding) for finding in compared)
+    return Loaded(None if errors else file, errors, warnings, differences)
 
 
 def _read_what_is_readable(value: Any) -> tuple[QueueFile | None, Any, list[ErrorDetails]]:

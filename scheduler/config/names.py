@@ -27,9 +27,13 @@ def check_queue_name(name: str) -> str:
     return name.lower()
 
 
+def is_identity(kind: Kind, name: str) -> bool:
+    return _IDENTITIES[kind][0].fullmatch(name) is not None
+
+
 def check_identity(kind: Kind, name: str) -> str:
-    pattern, signs = _IDENTITIES[kind]
-    if not pattern.fullmatch(name):
+    if not is_identity(kind, name):
+        _, signs = _IDENTITIES[kind]
         raise BadValue(
             f"{describe(name)} is not a {kind} name",
             f"Give each name its own list item. It starts with a letter or _, "

@@ -18,14 +18,14 @@ _VALUE_HINTS = {
 
 def check_rules(rules: Sequence[Rule], at: Location, root: Placed) -> Iterator[Finding]:
     for index, rule in enumerate(rules):
-        chain = _chain(rule, (*at, index))
+        chain = chain_of(rule, (*at, index))
         findings = [finding for link in chain for finding in _check_rule(*link)]
         yield from findings or _check_fixed_path(chain, root)
 
 
-def _chain(rule: Rule, at: Location) -> list[tuple[Rule, Location]]:
+def chain_of(rule: Rule, at: Location) -> list[tuple[Rule, Location]]:
     """A rule and its parents, in the order of the path that they build."""
-    return [*(_chain(rule.parent, (*at, "parent")) if rule.parent else ()), (rule, at)]
+    return [*(chain_of(rule.parent, (*at, "parent")) if rule.parent else ()), (rule, at)]
 
 
 def _check_rule(rule: Rule, at: Location) -> Iterator[Finding]:

@@ -63,19 +63,18 @@ def whole_number(lowest: int, highest: int) -> BeforeValidator:
     return from_text(parse)
 
 
-def duration(*, zero_means: float) -> BeforeValidator:
+def parse_duration(text: str) -> float:
     """Go's duration syntax, read as seconds."""
+    if not _DURATION.fullmatch(text):
+        raise BadValue(
+            f"{describe(text)} is not a duration",
+            "Write a positive number with a unit, such as 45s, 2m30s or 1.5h.",
+        )
+    return sum(float(number) * _SECONDS[unit] for number, unit in _DURATION_PART.findall(text))
 
-    def parse(text: str) -> float:
-        if not _DURATION.fullmatch(text):
-            raise BadValue(
-                f"{describe(text)} is not a duration",
-                "Write a positive number with a unit, such as 45s, 2m30s or 1.5h.",
-            )
-        parts = _DURATION_PART.findall(text)
-        return sum(float(number) * _SECONDS[unit] for number, unit in parts) or zero_means
 
-    return from_text(parse)
+def duration(*, zero_means: float) -> BeforeValidator:
+    return from_text(lambda text: parse_duration(text) or zero_means)
 
 
 @lru_cache(maxsize=4096)

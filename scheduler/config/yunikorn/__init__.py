@@ -1,0 +1,1 @@
+"""Where a file means something else to YuniKorn, for `validate --from-yunikorn`."""
