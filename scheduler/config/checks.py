@@ -12,8 +12,6 @@ from scheduler.config.schema import DEFAULT_PARTITION, Partition, QueueFile
 from scheduler.config.tree import Placed, excesses, place_queues
 from scheduler.model.resources import Resources
 
-MAX_QUEUES = 20_000
-
 
 def check_file(file: QueueFile, document: Document) -> Iterator[Finding]:
     names = set()
@@ -37,13 +35,6 @@ def check_file(file: QueueFile, document: Document) -> Iterator[Finding]:
 
 def _check_partition(partition: Partition, at: Location, document: Document) -> Iterator[Finding]:
     queues = place_queues(partition, at)
-    if len(queues) > MAX_QUEUES:
-        yield Finding(
-            (*at, "name"),
-            f"the partition has {len(queues):,} queues, and at most {MAX_QUEUES:,} are allowed",
-            "Let placement rules create queues when they are needed.",
-        )
-        return
     if partition.declares_root:
         yield from _check_root(queues[0], document)
     if partition.limits and partition.limits != partition.root.limits:

@@ -18,13 +18,19 @@ def check_limits(queues: list[Placed]) -> Iterator[Finding]:
         for position, limit in enumerate(queue.config.limits):
             at = (*queue.limits_location, position)
             yield from _check_entry(limit, at, queue)
+            # Its names mostly have the same limits above them, and a comparison is costly.
+            passed: set[tuple[int, ...]] = set()
             for key, names in (("users", limit.users), ("groups", limit.groups)):
                 for place, name in enumerate(names):
                     earlier = indexes[key].setdefault(queue, {})
                     yield from _check_order(name, key, (*at, key, place), earlier, queue)
                     earlier.setdefault(name, limit)
-                    if above := _limits_above(name, queue, indexes[key]):
-                        yield from _check_against(above, name, limit, at)
+                    wanted, above = _limits_above(name, queue, indexes[key])
+                    if above and (outer := tuple(map(id, above.values()))) not in passed:
+                        findings = list(_check_against(above, wanted, name, limit, at))
+                        yield from findings
+                        if not findings:
+                            passed.add(outer)
 
 
 def _check_entry(limit: Limit, at: Location, queue: Placed) -> Iterator[Finding]:
@@ -69,22 +75,19 @@ def _check_order(
         )
 
 
-def _limits_above(name: str, queue: Placed, index: _Index) -> list[tuple[Limit, str]]:
-    """The ancestors' limits for a name, or else for everybody, nearest first."""
+def _limits_above(name: str, queue: Placed, index: _Index) -> tuple[str, dict[Placed, Limit]]:
+    """The ancestors' limits for a name, or else for everybody, nearest first, and for whom."""
     for wanted in (name, WILDCARD):
-        found = [
-            (index[above][wanted], f"the limit for {describe(wanted)} on {above.path}")
-            for above in queue.ancestors()
-            if wanted in index.get(above, ())
-        ]
+        found = {q: index[q][wanted] for q in queue.ancestors() if wanted in index.get(q, ())}
         if found:
-            return found
-    return []
+            break
+    return wanted, found
 
 
 def _check_against(
-    above: list[tuple[Limit, str]], name: str, limit: Limit, at: Location
+    limits: dict[Placed, Limit], wanted: str, name: str, limit: Limit, at: Location
 ) -> Iterator[Finding]:
+    above = [(each, f"the limit for {describe(wanted)} on {q.path}") for q, each in limits.items()]
     what = f"the limit for {describe(name)}"
     bounds = [(outer.maxresources, outer_name) for outer, outer_name in above]
     yield from excesses(limit.maxresources, (*at, "maxresources"), bounds, what)

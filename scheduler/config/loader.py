@@ -15,6 +15,7 @@ from scheduler.config.paths import locate, repeated_keys
 from scheduler.config.problems import Finding, Location, Problem
 from scheduler.config.schema import QueueFile
 from scheduler.config.schema_errors import damaged_locations, explain, without_bad_values
+from scheduler.config.sizes import oversized
 
 MAX_PROBLEMS = 1000
 
@@ -59,6 +60,8 @@ def load_queue_file(text: str, compare: Comparison | None = None) -> Loaded:
 
 
 def load_document(document: Document, compare: Comparison | None = None) -> Loaded:
+    if excesses := _in_order(locate(document, each) for each in oversized(document.value)):
+        return Loaded(None, excesses)
     file, readable, schema_errors = _read_what_is_readable(document.value)
     findings = explain(schema_errors[: MAX_PROBLEMS + 1])
     advice: Iterable[Finding] = ()

@@ -8,7 +8,12 @@ from typing import Literal
 from scheduler.config.problems import BadValue, describe
 
 ROOT = "root"
-QUEUE_NAME = re.compile(r"[a-zA-Z0-9_:#/@-]{1,64}")
+MAX_REGEXES = 256
+# RE2's memory limit does not cover its parser.
+MAX_REGEX_LENGTH = 4096
+MAX_REGEX_MEMORY = 2**20
+MAX_QUEUE_NAME = 64
+QUEUE_NAME = re.compile(rf"[a-zA-Z0-9_:#/@-]{{1,{MAX_QUEUE_NAME}}}")
 QUEUE_NAME_HINT = "Use 1 to 64 letters, digits and _ : # / @ -. Dots separate levels."
 
 Kind = Literal["user", "group"]
@@ -18,7 +23,6 @@ _IDENTITIES = {
     "group": (re.compile(r"[_a-zA-Z][a-zA-Z0-9:_.-]*"), ": _ . -"),
 }
 _REGEX_SIGNS = frozenset("^$*+?()[{}|")
-_REGEX_MEMORY = 1 << 20
 
 
 def check_queue_name(name: str) -> str:
@@ -62,14 +66,19 @@ def matcher(entries: tuple[str, ...]) -> Callable[[Iterable[str]], bool]:
     return lambda names: not listed.isdisjoint(names)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=MAX_REGEXES)
 def _compile(pattern: str) -> Callable[[str], object]:
+    if len(pattern) > MAX_REGEX_LENGTH:
+        raise BadValue(
+            f"the regex is longer than {MAX_REGEX_LENGTH:,} characters",
+            "Give exact names as a list, one item each.",
+        )
     # RE2 takes linear time on any name. Few files need it, so few pay for the import.
     import re2
 
     options = re2.Options()
     options.log_errors = False
-    options.max_mem = _REGEX_MEMORY
+    options.max_mem = MAX_REGEX_MEMORY
     try:
         search: Callable[[str], object] = re2.compile(pattern, options).search
     except re2.error as error:

@@ -26,11 +26,13 @@ _OTHER_VALUES = (
     "affinity",
     "commonLabels",
     "configMaps",
+    "dryRun",
     "flowSchema",
     "image",
     "imagePullSecrets",
     "log",
     "metrics",
+    "nodePool",
     "nodeSelector",
     "podAnnotations",
     "podLabels",
@@ -43,6 +45,7 @@ _OTHER_VALUES = (
     "serviceMonitor",
     "tolerations",
     "topologySpreadConstraints",
+    "webhook",
     *YUNIKORN_VALUES,
 )
 _UPPER_CONFIGMAPS = ("fairlead-configs", "yunikorn-configs")

@@ -10,9 +10,7 @@ from pydantic import BeforeValidator, PlainValidator, ValidationError
 from pydantic_core import InitErrorDetails
 
 from scheduler.config.problems import BadValue, describe, suggest
-from scheduler.model.resources import canonical_name, parse_amount
-
-MAX_RESOURCE_TYPES = 100
+from scheduler.model.resources import MAX_RESOURCE_TYPES, canonical_name, parse_amount
 
 _T = TypeVar("_T")
 _DECIMAL = re.compile(r"[+-]?(?:0|[1-9][0-9]{0,19})")

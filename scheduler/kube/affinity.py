@@ -1,7 +1,6 @@
 """A pod's affinity and topology spread. The pods of an app share one reading of each."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Annotated
 
 import msgspec
@@ -9,7 +8,9 @@ from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
 from scheduler.kube.json_struct import Json
+from scheduler.kube.rule_limits import Weight, weigh
 from scheduler.kube.selectors import LabelSelector, NodeSelector, requirements_of, terms_of
+from scheduler.kube.text_cache import cached_by_length
 from scheduler.model.labels import (
     NEVER,
     Labels,
@@ -25,6 +26,7 @@ _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 # How much a running pod's required affinity draws the pods that it selects, as in kube-scheduler.
 _PULL_OF_REQUIRED = 1
+_MAX_INDEXED_NAMESPACES = 8
 
 
 # The API server checks a pod's numbers, but not those in a task group's annotation.
@@ -85,6 +87,7 @@ class Affinities(Struct, frozen=True, gc=False):
     preferred: tuple[Stance, ...] = ()
     # All that it holds towards later pods once it is placed.
     lasting: tuple[Stance, ...] = ()
+    weight: Weight = Weight()
 
     def required_for(self, labels: Labels) -> Affinity | None:
         if self.required and matches(self.required.selector.requirements, labels):
@@ -95,7 +98,7 @@ class Affinities(Struct, frozen=True, gc=False):
 NO_AFFINITIES = Affinities()
 
 
-@lru_cache(maxsize=4096)
+@cached_by_length
 def read_affinities(text: bytes, namespace: str) -> Affinities:
     def stance(term: _PodTerm, weight: int | None) -> Stance:
         return Stance(_selector(term, namespace), term.topology_key, weight)
@@ -112,13 +115,20 @@ def read_affinities(text: bytes, namespace: str) -> Affinities:
         *(stance(term.pod_affinity_term, term.weight) for term in liked.preferred),
         *(stance(term.pod_affinity_term, -term.weight) for term in shunned.preferred),
     )
+    stances, node_terms = (*sought, *forbidding, *preferred), terms_of(nodes.required)
+    weight = weigh(
+        [each.selector for each in stances],
+        [*(node_terms or ()), *(term.preference for term in nodes.preferred)],
+    )
     return Affinities(
-        terms_of(nodes.required),
+        node_terms,
         tuple((term.weight, term.preference) for term in nodes.preferred),
         _all_at_once(sought) if sought else None,
         forbidding,
         preferred,
-        lasting=(*sought, *forbidding, *preferred),
+        # A pod that is found bound cannot be refused, and must not slow every other placement.
+        lasting=() if weight.excess_about_pods() else stances,
+        weight=weight,
     )
 
 
@@ -138,7 +148,14 @@ def read_spreads(text: bytes, namespace: str, labels: Labels) -> Iterator[tuple[
         yield spread, is_hard
 
 
-@lru_cache(maxsize=4096)
+@cached_by_length
+def weigh_spreads(text: bytes, namespace: str) -> Weight:
+    spreads = _read_spreads(text, namespace)
+    label_keys = sum(len(keys) for _, _, keys in spreads)
+    return weigh([spread.selector for spread, _, _ in spreads]) + Weight(selector_words=label_keys)
+
+
+@cached_by_length
 def _read_spreads(text: bytes, namespace: str) -> list[tuple[Spread, bool, tuple[str, ...]]]:
     scopes = (Scope((namespace,)),)
     return [
@@ -159,9 +176,11 @@ def _read_spreads(text: bytes, namespace: str) -> list[tuple[Spread, bool, tuple
 
 
 def _selector(term: _PodTerm, own_namespace: str) -> PodSelector:
-    if term.namespace_selector is None:
+    if term.namespace_selector is None and len(term.namespaces) <= _MAX_INDEXED_NAMESPACES:
         scope = Scope(term.namespaces or (own_namespace,))
     else:
+        # An absent selector adds no namespace. It keeps the selector from being indexed under
+        # each pair of a namespace and a label value.
         scope = Scope(term.namespaces, requirements_of(term.namespace_selector))
     return PodSelector((scope,), requirements_of(term.label_selector))
 

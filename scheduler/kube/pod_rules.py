@@ -3,8 +3,10 @@
 from functools import lru_cache
 from typing import TYPE_CHECKING, TypeVar
 
-from scheduler.kube.affinity import NO_AFFINITIES, read_affinities, read_spreads
+from scheduler.kube.affinity import NO_AFFINITIES, read_affinities, read_spreads, weigh_spreads
+from scheduler.kube.rule_limits import MAX_TOLERATIONS, MAX_VOLUMES, Weight, above
 from scheduler.kube.schema import PodJson
+from scheduler.kube.text_cache import SHORT_TEXT
 from scheduler.model.shape import (
     Constraints,
     Disk,
@@ -20,6 +22,7 @@ T = TypeVar("T")
 
 _EVERY_ADDRESS = "0.0.0.0"
 _NO_PREFERENCES = Preferences()
+_MAX_SHARED_ITEMS = 64
 
 
 def _itself(value: T) -> T:
@@ -45,12 +48,39 @@ class PodRules:
         self._read_ports()
         self._read_volumes()
 
+    def weight(self) -> Weight:
+        spec, weight = self._pod.spec, self._affinities.weight
+        if text := spec.topology_spread_constraints:
+            weight += weigh_spreads(bytes(text), self._pod.metadata.namespace)
+        if spec.node_selector:
+            weight += Weight(node_labels=frozenset(spec.node_selector))
+        return weight
+
+    def excess(self) -> str:
+        """Which limit its rules are beyond, if any."""
+        spec = self._pod.spec
+        return (
+            above(len(spec.tolerations), MAX_TOLERATIONS, "tolerations")
+            or above(len(spec.volumes), MAX_VOLUMES, "volumes")
+            or self.weight().excess()
+        )
+
+    def shared(self, value: T, more_items: int = 0) -> T:
+        """What is made from a large pod stays out of the cache, where it would outlive the pod."""
+        spec = self._pod.spec
+        length = len(spec.affinity) + len(spec.topology_spread_constraints)
+        items = len(spec.tolerations) + len(spec.node_selector) + len(spec.volumes)
+        is_small = (
+            length <= SHORT_TEXT and items + len(self._held) + more_items <= _MAX_SHARED_ITEMS
+        )
+        return shared(value) if is_small else value
+
     def presence(self) -> Presence | None:
         stances = self._affinities.lasting
         if not (stances or self._held or self._disks or self._mounts):
             return None
         claims = tuple(dict.fromkeys(mount.claim for mount in self._mounts))
-        return shared(Presence(stances, tuple(self._held), tuple(self._disks), claims))
+        return self.shared(Presence(stances, tuple(self._held), tuple(self._disks), claims))
 
     def constraints(self) -> Constraints:
         spec = self._pod.spec
@@ -81,7 +111,7 @@ class PodRules:
         wishes = Preferences(affinities.preferred_node_terms, affinities.preferred, tuple(soft))
         return (
             None if needs == Needs(meta.namespace) else needs,
-            None if wishes == _NO_PREFERENCES else shared(wishes),
+            None if wishes == _NO_PREFERENCES else self.shared(wishes),
         )
 
     def _read_ports(self) -> None:

@@ -3,8 +3,15 @@
 import math
 from functools import lru_cache
 
-from scheduler.kube.schema import Container, PodJson, Quantities
-from scheduler.model.resources import CPU, MAX_AMOUNT, MEMORY, PODS, parse_quantity
+from scheduler.kube.schema import Container, ContainerStatus, PodJson, Quantities
+from scheduler.model.resources import (
+    CPU,
+    MAX_AMOUNT,
+    MAX_QUANTITY_LENGTH,
+    MEMORY,
+    PODS,
+    parse_quantity,
+)
 from scheduler.model.shape import Request
 
 # Kubernetes keeps quantities to a billionth, sums them exactly and rounds up once.
@@ -15,15 +22,19 @@ Exact = dict[str, int]
 def pod_request(pod: PodJson) -> Request:
     spec, status = pod.spec, pod.status
     total: Exact = {}
+    resize = _Resize(pod) if status.container_statuses or status.init_container_statuses else None
+    held = resize.held_by if resize else _asked
     for container in spec.containers:
-        _add(total, _resized(container, pod) if status.container_statuses else _asked(container))
+        _add(total, held(container))
     sidecars: Exact = {}
     peak: Exact = {}
     for container in spec.init_containers:
         if container.restart_policy == "Always":
-            _add(sidecars, _resized(container, pod))
+            _add(sidecars, held(container))
         else:
-            _raise_to(peak, _add(_asked(container), sidecars))
+            # In what it does not ask for, the sidecars so far are within the total anyway.
+            asked = _asked(container)
+            _raise_to(peak, {name: n + sidecars.get(name, 0) for name, n in asked.items()})
     if spec.init_containers:
         _raise_to(_add(total, sidecars), peak)
     if spec.resources:
@@ -44,21 +55,31 @@ def _asked(container: Container) -> Exact:
     return _exact(container.resources.requests)
 
 
-def _resized(container: Container, pod: PodJson) -> Exact:
-    """During a resize the container holds the largest of the old and the new amounts."""
-    for status in (*pod.status.container_statuses, *pod.status.init_container_statuses):
-        if status.name == container.name and status.resources is not None:
-            held = _raise_to(_exact(status.resources.requests), _exact(status.allocated_resources))
-            infeasible = any(
-                condition.type == "PodResizePending" and condition.reason == "Infeasible"
-                for condition in pod.status.conditions
-            )
-            return held if infeasible else _raise_to(held, _asked(container))
-    return _asked(container)
+class _Resize:
+    """During a resize a container holds the largest of the old and the new amounts."""
+
+    def __init__(self, pod: PodJson) -> None:
+        status = pod.status
+        self._statuses: dict[str, ContainerStatus] = {
+            each.name: each
+            for each in reversed((*status.container_statuses, *status.init_container_statuses))
+            if each.resources is not None
+        }
+        self._is_infeasible = bool(self._statuses) and any(
+            condition.type == "PodResizePending" and condition.reason == "Infeasible"
+            for condition in status.conditions
+        )
+
+    def held_by(self, container: Container) -> Exact:
+        status = self._statuses.get(container.name)
+        if status is None or status.resources is None:
+            return _asked(container)
+        held = _raise_to(_exact(status.resources.requests), _exact(status.allocated_resources))
+        return held if self._is_infeasible else _raise_to(held, _asked(container))
 
 
 def _exact(quantities: Quantities) -> Exact:
-    return {name: _nanos(text) for name, text in quantities.items()}
+    return {name: _nanos(text[: MAX_QUANTITY_LENGTH + 1]) for name, text in quantities.items()}
 
 
 @lru_cache(maxsize=4096)

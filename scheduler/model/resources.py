@@ -10,6 +10,10 @@ CPU = "cpu"
 MEMORY = "memory"
 PODS = "pods"
 MAX_AMOUNT = 2**63 - 1
+MAX_RESOURCE_TYPES = 100
+# The longest that Kubernetes allows: a domain, a slash and a name.
+MAX_RESOURCE_NAME = 317
+MAX_QUANTITY_LENGTH = 100
 
 Resources = Mapping[str, int]
 
@@ -28,7 +32,7 @@ _QUANTITY = re.compile(
 @lru_cache(maxsize=4096)
 def parse_quantity(text: str) -> int | Fraction:
     """The exact value of a Kubernetes quantity. Raises ValueError with a message for users."""
-    match = _QUANTITY.fullmatch(text.strip())
+    match = _QUANTITY.fullmatch(text.strip()) if len(text) <= MAX_QUANTITY_LENGTH else None
     if match is None:
         raise ValueError(f"{text[:40]!r} is not a quantity such as 4, 500m or 1.5Gi")
     value = Fraction(match["number"]) * _FACTORS[match["unit"] or ""]
@@ -52,7 +56,13 @@ def parse_amount(resource: str, text: str) -> int:
     return amount
 
 
-def parse_amounts(quantities: Mapping[str, str | int | float]) -> dict[str, int]:
+def parse_amounts(
+    quantities: Mapping[str, str | int | float], most: int = MAX_RESOURCE_TYPES
+) -> dict[str, int]:
+    if len(quantities) > most:
+        raise ValueError(f"it names more than {most} resources")
+    if any(len(name) > MAX_RESOURCE_NAME for name in quantities):
+        raise ValueError(f"a resource's name is longer than {MAX_RESOURCE_NAME} characters")
     named = {canonical_name(name): str(value) for name, value in quantities.items()}
     if len(named) < len(quantities):
         raise ValueError("cpu and vcore are the same resource")

@@ -36,15 +36,22 @@ class Placement:
         self._tree = tree
         self._rules = rules
         self._submission = submission
+        self._namespace = submission.tags["namespace"]
         self._reasons: list[str] = []
         self._paths: list[str] = []
 
     def choose(self, fall_back_to_default: bool) -> str | Unplaced:
-        """The path of the queue, which may have yet to be created."""
+        """The path of the queue, which may have yet to be created.
+
+        Only a waiting pod may fall back to the default queue, and only it can be made to wait.
+        """
         try:
             for rule in self._rules:
                 path = self._evaluate(rule)
                 if path and self._accepts(path):
+                    if fall_back_to_default:
+                        self._check_room(path)
+                    self._tree.create_next_for(self._namespace)
                     return path
         except _RuleError as error:
             self._reasons.append(str(error))
@@ -60,6 +67,7 @@ class Placement:
         for rule in self._rules:
             try:
                 if self._evaluate(rule) == path:
+                    self._tree.create_next_for(self._namespace)
                     return not self._tree.deepest(path).is_leaf
             except _RuleError:
                 continue
@@ -137,6 +145,14 @@ class Placement:
         else:
             return True
         return False
+
+    def _check_room(self, path: str) -> None:
+        if path not in self._tree.queues and (
+            lack := self._tree.lack_of_room(path, self._namespace)
+        ):
+            reason, room = lack
+            self._paths += [path, room]
+            raise _RuleError(f"queue {path} cannot be created yet, because {reason}")
 
     def _note(self, path: str, problem: str) -> None:
         self._paths.append(path)

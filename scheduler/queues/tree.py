@@ -1,11 +1,20 @@
 """The queue tree: built from the config, grown by placement, pruned when queues empty."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 
 from scheduler.config.schema import QueueConfig
 from scheduler.model.objects import Quota
 from scheduler.model.resources import Resources
 from scheduler.queues.queue import RECOVERY, Queue
+
+MAX_CREATED = 50_000
+MAX_CREATED_PER_NAMESPACE = 10_000
+
+
+def room_for(namespace: str | None) -> str:
+    """Announced like a path when a queue goes that was created for this namespace, or for any."""
+    return f" {namespace}" if namespace else " "
 
 
 class QueueTree:
@@ -15,6 +24,10 @@ class QueueTree:
         self.queues = {"root": self.root}
         self.recovery_queues: dict[Queue, None] = {}
         self.namespace_quotas: dict[str, Quota] = {}
+        # The namespace that each dynamic queue was created for, and their number by namespace.
+        self._creators: dict[Queue, str] = {}
+        self._created: Counter[str] = Counter()
+        self._next_creator = ""
 
     def configure(self, root: QueueConfig) -> None:
         """Apply a config. Queues that it no longer names drain; usage is untouched."""
@@ -32,9 +45,31 @@ class QueueTree:
 
     def deepest(self, path: str) -> Queue:
         """The queue at this path, or else its nearest ancestor that exists."""
-        while path not in self.queues:
-            path = path.rpartition(".")[0]
-        return self.queues[path]
+        if queue := self.queues.get(path):
+            return queue
+        # From the top, since a path that a pod has recorded may be very long.
+        queue = self.root
+        for name in path.split(".")[1:]:
+            if name not in queue.children:
+                break
+            queue = queue.children[name]
+        return queue
+
+    def lack_of_room(self, path: str, namespace: str) -> tuple[str, str] | None:
+        """Why no more queues may be created for this path, and what announces a change."""
+        missing = path.count(".") + 1 - len(self.deepest(path).lineage)
+        own = self._created[namespace]
+        if own + missing > MAX_CREATED_PER_NAMESPACE:
+            limit = f"{MAX_CREATED_PER_NAMESPACE:,} dynamic queues"
+            return f"the pods of one namespace may create at most {limit}", room_for(namespace)
+        # A namespace always gets its first queue, so that others cannot shut it out.
+        if own and len(self._creators) + missing > MAX_CREATED:
+            return f"there may be at most {MAX_CREATED:,} dynamic queues", room_for(None)
+        return None
+
+    def create_next_for(self, namespace: str) -> None:
+        """What the next `ensure` creates counts against this namespace."""
+        self._next_creator = namespace
 
     def ensure(self, path: str) -> Queue:
         """The queue at this path. Missing levels are created as dynamic queues."""
@@ -43,6 +78,9 @@ class QueueTree:
         for level, name in enumerate(missing, 1):
             queue = self._create(name, queue, is_leaf=level == len(missing))
             self.derive(queue)
+            if name != RECOVERY:
+                self._creators[queue] = self._next_creator
+                self._created[self._next_creator] += 1
         return queue
 
     def prune(self, queue: Queue) -> None:
@@ -52,10 +90,21 @@ class QueueTree:
                 return
             del self.queues[queue.path], queue.parent.children[queue.name]
             self.recovery_queues.pop(queue, None)
+            self._uncount(queue)
             self._on_come_or_go(queue.path)
             queue = queue.parent
 
+    def _uncount(self, queue: Queue) -> None:
+        if (namespace := self._creators.pop(queue, None)) is None:
+            return
+        self._created[namespace] -= 1
+        if not self._created[namespace]:
+            del self._created[namespace]
+        self._on_come_or_go(room_for(namespace))
+        self._on_come_or_go(room_for(None))
+
     def _adopt(self, queue: Queue, config: QueueConfig) -> None:
+        self._uncount(queue)
         queue.config, queue.draining = config, False
         queue.is_leaf = queue.parent is not None and not config.is_parent
         for child in config.queues:

@@ -21,7 +21,8 @@ _STRICT_SWITCHES = ("service.disableGangScheduling", "service.enableConfigHotRef
 _SHARED = ("service.policyGroup", "log.level", *_STRICT_SWITCHES)
 _LOGGER_LEVEL = re.compile(r"log\.(?:core|shim|admission|kubernetes|deprecation)(?:\..+)?\.level")
 
-OPT_IN = "have each namespace that it covers opt in, as docs/security.md describes"
+OPT_IN_LABEL = "fairlead/scheduler-name"
+OPT_IN = f"give each namespace concerned the label {OPT_IN_LABEL}, with a scheduler name as value"
 _SCHEDULER_NAME = Difference(
     "sets schedulerName in every namespace that these lists let through",
     "ignores the key, and sets it only in namespaces that opt in",
@@ -31,7 +32,9 @@ _LABELS = APP_COUNT._replace(
     there="writes a generated app id on the pods of the namespaces that these lists let through",
     here="ignores the key, and makes one app of each controller or bare pod",
 )
-_TRUSTED = "ignores the key, and takes exact names from the chart's values"
+_TRUSTED = (
+    "ignores the key, and takes its patterns from the chart's values, where they match whole names"
+)
 _TUNING = Difference("tunes its own internals with this", "has no such part, and ignores the key")
 _EVENTS = Difference(
     "sizes or switches its event history and streams with this",
@@ -125,7 +128,7 @@ _KEYS: dict[str, tuple[str | None, Difference]] = {
             Difference(
                 f"lets the {kind.lower()} that match this submit for others",
                 _TRUSTED,
-                f"list each of them in admissionPolicy.trusted{kind}",
+                f"list each pattern in admissionPolicy.trusted{kind}, with .* at an end that has no ^ or $",
             ),
         )
         for kind in ("Users", "Groups")

@@ -7,7 +7,7 @@ import msgspec
 from scheduler.config.document import Document
 from scheduler.config.problems import Problem, shorten
 from scheduler.config.yunikorn.difference import Difference, mapping_at, text_at
-from scheduler.config.yunikorn.keys import OPT_IN
+from scheduler.config.yunikorn.keys import OPT_IN, OPT_IN_LABEL
 from scheduler.config.yunikorn.queue_file import APP_COUNT
 from scheduler.model.resources import CPU, MEMORY, parse_amounts
 
@@ -22,7 +22,9 @@ _UNREADABLE = Difference(
 _NUMBERS = Difference("ignores amounts that are not JSON strings", "applies them", _REMOVE)
 _ZEROS = Difference("ignores amounts that are all zero", "applies them", _REMOVE)
 _ENABLED = Difference(
-    "sets schedulerName on this namespace's pods", "does not read this annotation", OPT_IN
+    "sets schedulerName on this namespace's pods",
+    "goes by a label, which its webhook adds only when the namespace is next written",
+    OPT_IN,
 )
 
 
@@ -32,6 +34,8 @@ def compare_namespace(doc: Document) -> Iterator[Problem]:
         for key in mapping_at(doc, _AT)
         if key.startswith(_PREFIX) and (text := text_at(doc, (*_AT, key)).strip())
     }
+    if OPT_IN_LABEL in mapping_at(doc, ("metadata", "labels")):
+        texts.pop("enableYuniKorn", None)
     name = shorten(text_at(doc, ("metadata", "name")))
     for key in texts:
         if difference := _compare(key, texts):

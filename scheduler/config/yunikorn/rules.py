@@ -105,7 +105,7 @@ def _compare_fixed_path(
 def hosts_of_created_queues(rules: Sequence[Rule], queues: list[Placed]) -> set[Placed]:
     """The queues of the file to which some rule could add a child."""
     parents = [queue for queue in queues if queue.config.is_parent]
-    hosts = set()
+    hosts: set[Placed] = set()
     for levels in {_levels(rule) for rule in rules if rule.create}:
         if levels is None:
             return set(parents)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from scheduler.kube.gangs.locality import read_localities
+from scheduler.kube.gangs.task_groups import MAX_GROUPS
 from scheduler.kube.json_struct import Json
 from scheduler.kube.schema import Metadata, Object
 from scheduler.model.gang import (
@@ -84,15 +85,18 @@ def translate_group(source: str, body: PodGroupJson) -> Group:
         return Group(key, Declaration(), problem=f"minMember is above {MAX_MEMBERS:,}")
     quantities = (spec.min_resources or {}).items()
     try:
-        total = parse_amounts({n: q for n, q in quantities if not n.startswith(_QUOTA_PREFIXES)})
-        if len(total) > MAX_RESOURCES:
-            raise ValueError(f"it names more than {MAX_RESOURCES} resources")
+        asked = {n: q for n, q in quantities if not n.startswith(_QUOTA_PREFIXES)}
+        total = parse_amounts(asked, MAX_RESOURCES)
     except ValueError as error:
         return Group(key, Declaration(), problem=f"minResources: {str(error)[:500]}")
     roles = tuple(Role(name, n) for name, n in (spec.min_task_member or {}).items() if n > 0)
-    declaration = Declaration(
+    if sum(role.count for role in roles) > spec.min_member:
         # As in Volcano, minimums that add up to more than the whole are void.
-        roles if sum(role.count for role in roles) <= spec.min_member else (),
+        roles = ()
+    if len(roles) > MAX_GROUPS:
+        return Group(key, Declaration(), problem=f"minTaskMember has more than {MAX_GROUPS} tasks")
+    declaration = Declaration(
+        roles,
         max(0, spec.min_member),
         as_request(total),
         # The MPI operator writes 0 when it means the default.
