@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 
 from msgspec import Struct
 
-from scheduler.model.labels import NodeTerm, PodSelector
+from scheduler.model.labels import NEVER, NodeTerm, PodSelector, Requirement
 
 MAX_POD_TERMS = 64
 MAX_SELECTOR_WORDS = 1000
@@ -54,9 +54,13 @@ def weigh(selectors: Collection[PodSelector], node_terms: Iterable[NodeTerm] = (
     labels: set[str] = set()
     for selector in selectors:
         for scope in selector.scopes:
-            words += len(scope.names) + sum(1 + len(each.values) for each in scope.labels or ())
-        words += sum(1 + len(each.values) for each in selector.requirements)
+            words += len(scope.names) + _words(scope.labels or ())
+        words += _words(selector.requirements)
     for term in node_terms:
         requirements += max(1, len(term.match_expressions) + len(term.match_fields))
         labels.update(each.key for each in term.match_expressions)
     return Weight(len(selectors), words, requirements, frozenset(labels))
+
+
+def _words(requirements: Iterable[Requirement]) -> int:
+    return sum(1 + len(each.values) for each in requirements if each is not NEVER)

@@ -6,15 +6,18 @@ from pathlib import Path
 
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from scheduler.config.loader import MAX_PROBLEMS, load_queue_file
 from scheduler.config.review import review_text
+from tests.config.test_from_yunikorn import CASES
+from tests.fuzzing import SEEDED, containers
 
 EXAMPLES = [
     path.read_text() for path in sorted(Path(__file__).parents[2].glob("examples/queues/*.yaml"))
 ]
+FILES = st.sampled_from(EXAMPLES) | st.sampled_from([case[0] for case in CASES.values()])
 WORDS = st.sampled_from(
     "partitions name queues parent resources max guaranteed vcore cpu memory limits users groups "  # noqa: SIM905
     "maxresources maxapplications properties priority.offset childtemplate submitacl filter type "
@@ -25,27 +28,20 @@ VALUES = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=3),
     max_leaves=6,
 )
-SEEDED = settings(max_examples=200, derandomize=True, database=None, deadline=None)
 
 
 def assert_answered(text):
     loaded = load_queue_file(text)
     assert (loaded.file is None) == bool(loaded.errors)
-    review = review_text(text)
-    for problem in (*loaded.errors, *loaded.warnings, *review.errors, *review.warnings):
+    review = review_text(text, from_yunikorn=True)
+    found = (*review.errors, *review.warnings, *review.differences)
+    for problem in (*loaded.errors, *loaded.warnings, *found):
         assert problem.hint
         assert str(problem).isprintable()
 
 
-def containers(value):
-    if isinstance(value, dict | list):
-        yield value
-        for child in value.values() if isinstance(value, dict) else value:
-            yield from containers(child)
-
-
 @SEEDED
-@given(st.sampled_from(EXAMPLES), st.data())
+@given(FILES, st.data())
 def test_any_change_of_structure_is_answered(example, data):
     tree = yaml.load(example, yaml.CSafeLoader)
     for _ in range(data.draw(st.integers(1, 4))):
@@ -60,12 +56,13 @@ def test_any_change_of_structure_is_answered(example, data):
 
 @SEEDED
 @given(
-    st.sampled_from(EXAMPLES),
+    FILES,
     st.integers(0, 1200),
     st.integers(0, 20),
-    st.text(":-[]{}&*!|>'\"#%<?, \n\ta\\\0\x1b\x85é", max_size=6),
+    st.text(":-[]{}&*!|>'\"#%<?, \n\ta\\\0\x1b\x85\xa0\ufeff\ré", max_size=6),
 )
 def test_any_change_of_text_is_answered(example, start, length, inserted):
+    start %= len(example)
     assert_answered(example[:start] + inserted + example[start + length :])
 
 

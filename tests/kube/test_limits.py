@@ -121,8 +121,8 @@ def shunning(count):
     return k8s.apart(*(k8s.term(app) for app in numbered(count)))
 
 
-def in_namespaces(words):
-    return k8s.apart(k8s.term("good", namespaces=["default", *numbered(words - 3)]))
+def in_namespaces(words, app="good"):
+    return k8s.apart(k8s.term(app, namespaces=["default", *numbered(words - 3)]))
 
 
 BOUNDARIES = {
@@ -169,7 +169,7 @@ BOUNDARIES = {
     "group terms": (task_groups.MAX_GROUP_TERMS, lambda n: gang_problem(shunning(n)["spec"])),
     "group words": (
         rule_limits.MAX_SELECTOR_WORDS,
-        lambda n: gang_problem(in_namespaces(n)["spec"]),
+        lambda n: gang_problem(in_namespaces(n, "other")["spec"]),
     ),
 }
 

@@ -128,7 +128,8 @@ _KEYS: dict[str, tuple[str | None, Difference]] = {
             Difference(
                 f"lets the {kind.lower()} that match this submit for others",
                 _TRUSTED,
-                f"list each pattern in admissionPolicy.trusted{kind}, with .* at an end that has no ^ or $",
+                f"list each pattern in admissionPolicy.trusted{kind}, "
+                "with .* at an end that has no ^ or $",
             ),
         )
         for kind in ("Users", "Groups")
