@@ -4,6 +4,7 @@ The tree is built from the C parser's events with a stack of its own. PyYAML's c
 in C, where deep nesting ends the process, and it neither bounds aliases nor sees repeated keys.
 """
 
+import json
 import re
 import unicodedata
 from dataclasses import dataclass, field
@@ -24,6 +25,9 @@ _MERGE_KEY = "<<"
 _STANDARD_TAGS = "tag:yaml.org,2002:"
 _QUOTE_STAR = 'A value that starts with * needs quotes, as in "*".'
 _CHECK_LAYOUT = "Check the indentation, quotes and brackets here and on the lines above."
+_JSON_ESCAPE = re.compile(
+    r"\\\\|(?P<pair>\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})"
+)
 # They look like a space or like nothing, and YAML reads them as letters.
 _ODD_SPACE = r"([\xa0\u2000-\u200b\u202f\u205f\u3000\ufeff])"
 _IN_PLACE_OF_SPACE = re.compile(rf"[ -]*(?:[\w./-]+:?)?{_ODD_SPACE}")
@@ -77,6 +81,8 @@ def read_documents(text: str) -> list[Document]:
             f"the text is longer than {MAX_TEXT_LENGTH:,} characters",
             "Child templates and anchors keep a large tree short.",
         )
+    if text.lstrip("\ufeff \t\r\n").startswith("{"):
+        text = _JSON_ESCAPE.sub(_as_yaml_escape, text)
     # A lone surrogate passes here, so that the parser refuses it and tells where it is.
     encoded = text.encode(errors="surrogatepass")
     try:
@@ -88,6 +94,12 @@ def read_documents(text: str) -> list[Document]:
         raise UnreadableYaml(line, f"not YAML: {error.reason}", "Remove that character.") from None
     except UnicodeDecodeError:
         raise UnreadableYaml(None, "not YAML: a tag is not UTF-8", "Remove the tag.") from None
+
+
+def _as_yaml_escape(match: re.Match[str]) -> str:
+    """JSON spells an emoji as two surrogates, which YAML does not allow."""
+    pair = match["pair"]
+    return "\\U" + format(ord(json.loads(f'"{pair}"')), "08x") if pair else match[0]
 
 
 def _odd_space_near(error: yaml.MarkedYAMLError, text: str) -> UnreadableYaml | None:
@@ -104,10 +116,11 @@ def _odd_space(text: str, line: int) -> UnreadableYaml | None:
     match = _IN_PLACE_OF_SPACE.match(text)
     if match is None:
         return None
+    word = next(word for word in text.split(" ") if match[1] in word)
     name = f"U+{ord(match[1]):04X} {unicodedata.name(match[1]).lower()}"
     return UnreadableYaml(
         line,
-        f"{describe(text.strip(' '))} has the character {name}, which YAML reads as a letter",
+        f"{describe(word)} has the character {name}, which YAML reads as a letter",
         "Replace it with a plain space. Text copied from a web page often has more of them.",
     )
 

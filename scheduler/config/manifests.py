@@ -1,9 +1,12 @@
 """The Kubernetes objects in a YAML document."""
 
+import unicodedata
 from collections.abc import Iterator
 
 from scheduler.config.document import Document, YamlMapping
 from scheduler.config.problems import Problem, closest, describe
+
+NAMESPACE_KEYS = "yunikorn.apache.org/namespace."
 
 _LISTS = ("List", "ConfigMapList", "NamespaceList")
 # An object that has the key is worth a look if its kind is nearly one of these.
@@ -39,6 +42,9 @@ def wrong_kind(document: Document) -> Problem | None:
     """Such an object would be skipped as another program's, and the file called valid."""
     keys = document.value if isinstance(document.value, dict) else {}
     expected = next((kinds for key, kinds in _KINDS_BY_KEY.items() if key in keys), None)
+    annotations, _ = document.find(("metadata", "annotations"))
+    if isinstance(annotations, dict) and any(key.startswith(NAMESPACE_KEYS) for key in annotations):
+        expected = expected or ("Namespace",)
     kind, line = document.find(("kind",))
     if expected is None or kind in expected:
         return None
@@ -46,7 +52,7 @@ def wrong_kind(document: Document) -> Problem | None:
         if slip := next((key for key in keys if key != "kind" and closest(key, ("kind",))), None):
             return Problem(document.find((slip,))[1], slip, "unknown key", "Did you mean 'kind'?")
         return Problem(line, "kind", "the object has no kind", f"Write `kind: {expected[0]}`.")
-    if match := closest(kind, expected, cutoff=0.85):
+    if match := closest(unicodedata.normalize("NFKC", kind).strip(), expected, cutoff=0.85):
         message = f"{describe(kind)} is not a kind that Kubernetes has"
         return Problem(line, "kind", message, f"Did you mean {match!r}?")
     return None

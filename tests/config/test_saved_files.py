@@ -12,17 +12,16 @@ from tests.config.saved import CLEAN, SAVED
 
 
 def configmap(field, key, text):
-    return json.dumps({"kind": "ConfigMap", field: {key: text}}, ensure_ascii=False)
+    return json.dumps({"kind": "ConfigMap", field: {key: text}})
 
 
 @pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)
 def test_it_means_the_same_as_a_clean_file(text):
     assert load_queue_file(text) == load_queue_file(CLEAN)
     packed = base64.b64encode(gzip.compress(text.encode())).decode()
-    wrapped = configmap("data", "queues.yaml", text.replace("\ufeff", "BOM"))
     for form in (
         text,
-        wrapped.replace("BOM", "\\ufeff"),
+        configmap("data", "queues.yaml", text),
         configmap("binaryData", "queues.yaml.gz", packed),
     ):
         review = review_text(form, from_yunikorn=True)
@@ -48,6 +47,7 @@ def test_a_description_may_have_no_break_spaces():
     [
         ("kind: Configmap", "line 4: kind: 'Configmap' is not a kind"),
         ("kind: ConfgMap", "Did you mean 'ConfigMap'?"),
+        ("kind: '\uff23onfigMap '", "Did you mean 'ConfigMap'?"),
         ("Kind: ConfigMap", "line 4: Kind: unknown key. Did you mean 'kind'?"),
         ("apiVersion: v1", "the object has no kind"),
     ],
@@ -62,6 +62,12 @@ def test_a_misspelt_kind_is_named_even_beside_a_good_object(first_line, said):
         review_text(f"{good}kind: Secret\ndata: {{a: b}}\n---\nkind: PodList\nitems: []").errors
         == []
     )
+
+
+def test_a_misspelt_namespace_is_named():
+    text = "kind: namespace\nmetadata: {annotations: {yunikorn.apache.org/namespace.quota: x}}"
+    (error,) = review_text(text, from_yunikorn=True).errors
+    assert error.hint == "Did you mean 'Namespace'?"
 
 
 def test_a_file_that_kubectl_took_for_binary_is_not_passed_over():

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 import msgspec
 
 from scheduler.config.document import Document
+from scheduler.config.manifests import NAMESPACE_KEYS
 from scheduler.config.problems import Problem, shorten
 from scheduler.config.yunikorn.difference import Difference, mapping_at, text_at
 from scheduler.config.yunikorn.keys import OPT_IN, OPT_IN_LABEL
 from scheduler.config.yunikorn.queue_file import APP_COUNT
 from scheduler.model.resources import CPU, MEMORY, parse_amounts
 
-_PREFIX = "yunikorn.apache.org/namespace."
 _AT = ("metadata", "annotations")
 _REMOVE = "remove the annotation"
 _UNREADABLE = Difference(
@@ -30,17 +30,17 @@ _ENABLED = Difference(
 
 def compare_namespace(doc: Document) -> Iterator[Problem]:
     texts = {
-        key.removeprefix(_PREFIX): text
+        key.removeprefix(NAMESPACE_KEYS): text
         for key in mapping_at(doc, _AT)
-        if key.startswith(_PREFIX) and (text := text_at(doc, (*_AT, key)).strip())
+        if key.startswith(NAMESPACE_KEYS) and (text := text_at(doc, (*_AT, key)).strip())
     }
     if OPT_IN_LABEL in mapping_at(doc, ("metadata", "labels")):
         texts.pop("enableYuniKorn", None)
     name = shorten(text_at(doc, ("metadata", "name")))
     for key in texts:
         if difference := _compare(key, texts):
-            _, line = doc.find((*_AT, _PREFIX + key))
-            yield difference.on_line(line, f"namespace {name} > {_PREFIX}{key}")
+            _, line = doc.find((*_AT, NAMESPACE_KEYS + key))
+            yield difference.on_line(line, f"namespace {name} > {NAMESPACE_KEYS}{key}")
 
 
 def _compare(key: str, texts: Mapping[str, str]) -> Difference | None:
