@@ -64,27 +64,28 @@ class Admission:
         if app and not app.members and not (is_named and _continues(app, identity, ask)):
             self._apps.close(app)
             app = None
-        if app is None:
-            path = self._placement(ask, identity, ask.claim.queue).choose(fall_back_to_default=True)
-            if isinstance(path, Unplaced):
-                text = f"No placement rule gives this pod a queue: {'; '.join(path.reasons)}."
-                return _defer(ask, app_id, Why.NO_QUEUE, text, *path.paths)
-        else:
+        shares = app is not None and self._may_share(app, ask, identity, is_named)
+        if app and (is_named or shares) and (text := _bar_to_joining(app, identity)):
+            return _defer(ask, app_id, Why.NO_QUEUE, text)
+        if app and shares:
             path = app.queue.path
-            if text := _bar_to_joining(app, identity):
-                return _defer(ask, app_id, Why.NO_QUEUE, text)
+        else:
+            own = self._placement(ask, identity, ask.claim.queue).choose(fall_back_to_default=True)
+            if isinstance(own, Unplaced):
+                text = f"No placement rule gives this pod a queue: {'; '.join(own.reasons)}."
+                return _defer(ask, app_id, Why.NO_QUEUE, text, *own.paths)
+            path = own
         if text := self._unreadable_quota(ask, path):
             return _defer(ask, app_id, Why.INVALID, text)
-        opened_as = (identity.user, ask.claim.queue)
-        return app or self._apps.open(app_id, path, ask.pod, opened_as), identity
+        return self._app_in(path, app_id, ask, identity), identity
 
     def admit_placed(self, ask: Ask, now: float) -> tuple[App, Identity]:
         """A pod that has a node is never turned away: its room must be counted somewhere."""
         pod, record = ask.pod, ask.pod.record
         if record:
-            app_id, identity = record.app, record.identity
+            app_id, is_named, identity = record.app, True, record.identity
         else:
-            app_id, _ = self.app_id(ask)
+            app_id, is_named = self.app_id(ask)
             claimed = self._claimed_identity(ask, app_id)
             identity = self._groups.resolve(claimed, now) or claimed
         recorded = record.queue if record and RECOVERY not in record.queue else ""
@@ -92,29 +93,46 @@ class Admission:
         if app and not app.members:
             self._apps.close(app)
             app = None
-        if app and recorded != app.queue.path and recorded in self._tree.queues:
-            app_id = f"{app_id}@{recorded}"
-            app = self._apps.by_id.get((pod.namespace, app_id))
-        if app is None:
-            path = self._queue_of_placed(ask, identity, recorded)
-            app = self._apps.open(app_id, path, pod, (identity.user, ask.claim.queue))
-        return app, identity
+        if app and not recorded and self._may_share(app, ask, identity, is_named):
+            return app, identity
+        path = self._queue_of_placed(ask, identity, recorded)
+        if app and not recorded and RECOVERY in path:
+            # There it would count against no leaf's quota.
+            return app, identity
+        return self._app_in(path, app_id, ask, identity), identity
 
     def app_id(self, ask: Ask) -> tuple[str, bool]:
         """The id, and whether the pod names it."""
         pod, claim = ask.pod, ask.claim
-        if claim.app:
-            return claim.app, True
-        for label in self.settings.app_id_labels:
-            if value := pod.labels.get(label):
-                return value, True
+        labelled = (pod.labels.get(label) for label in self.settings.app_id_labels)
+        named = claim.app or next(filter(None, labelled), "")
         owner = self._owner(ask)
-        if owner and owner.member:
+        # An owner that could not share the app that it named takes its pods along.
+        if owner and owner.member and (not named or owner.member.app.id.startswith(f"{named}@")):
             return owner.member.app.id, True
+        if named:
+            return named, True
         if self.settings.unique_app_ids and not claim.gang:
             return f"{pod.namespace[:26]}-{pod.uid}", False
         # A rollout that changes the queue label must not be drawn back into the old queue.
         return f"{claim.default_app}@{claim.queue}" if claim.queue else claim.default_app, False
+
+    def _may_share(self, app: App, ask: Ask, identity: Identity, is_named: bool) -> bool:
+        """Another user's app is no way into a queue to which the rules would not lead."""
+        if identity.user == app.opened_as[0]:
+            return True
+        if ask.pod.namespace not in self.namespaces:
+            return False
+        placement = self._placement(ask, identity, app.queue.path if is_named else ask.claim.queue)
+        return placement.choose(fall_back_to_default=True) == app.queue.path
+
+    def _app_in(self, path: str, app_id: str, ask: Ask, identity: Identity) -> App:
+        """The app of this id in this queue. Anyone may have taken the id, or a derived one."""
+        while app := self._apps.by_id.get((ask.pod.namespace, app_id)):
+            if app.queue.path == path:
+                return app
+            app_id = f"{app_id}@{path}"
+        return self._apps.open(app_id, path, ask.pod, (identity.user, ask.claim.queue))
 
     def _obstacle(self, ask: Ask) -> Deferral | None:
         claim, namespace = ask.claim, ask.pod.namespace
