@@ -15,7 +15,13 @@ schedulerNames:
   - fairlead
 
 # One replica binds; the others stand by.
-replicas: 1
+replicas: 2
+
+# A label selector, as for kubectl, that confines this release to some nodes: pool=gpu.
+nodePool: ""
+
+# Shadow another scheduler: one replica with read-only rights, and no policy or webhook.
+dryRun: false
 
 image:
   # No image is published. Build one with `make image` and name it here.
@@ -41,10 +47,13 @@ resources:
   limits:
     memory: 2Gi
 
+# These place the pods of the scheduler and of the webhook.
 nodeSelector: {}
 tolerations: []
 affinity: {}
+# Empty spreads the replicas over nodes where that is possible.
 topologySpreadConstraints: []
+# Empty makes a class for the release, with the highest value.
 priorityClassName: ""
 
 # Added to every object of the release.
@@ -79,15 +88,34 @@ serviceMonitor:
 flowSchema:
   enabled: true
 
+# Stamps submitters, sets schedulerName in namespaces that opt in, and checks the ConfigMaps.
+webhook:
+  enabled: true
+  replicas: 2
+  port: 9443
+  metricsPort: 9091
+  # For a control plane that cannot reach the pods' network.
+  hostNetwork: false
+  # Have cert-manager issue the certificate. Otherwise the webhook does.
+  certManager: false
+  # The limit has room for checking the largest queue file.
+  resources:
+    requests:
+      cpu: 100m
+      memory: 128Mi
+    limits:
+      memory: 1Gi
+
 # Without the policy, whoever creates a pod can claim any user, group and queue.
 admissionPolicy:
   enabled: true
   # These may submit in another's name, as Kubernetes' own controllers always may.
+  # Each is a regular expression for a whole name. The webhook uses the same lists.
   trustedUsers: []
   trustedGroups:
     - system:masters
   # Users besides this release's service account that may write the annotations that record a bind:
-  # a second release, or a tool that restores pods from a backup.
+  # a tool that restores pods from a backup, for example. These are exact names.
   trustedRecorders: []
   # Likewise for groups. This one could delete the policy anyway, and trusting it keeps
   # `fairlead run` working with an administrator's kubeconfig.

@@ -10,7 +10,7 @@ def guarded():
     """A control plane with the chart installed, where only the policy stands in a user's way."""
     with ControlPlane() as plane:
         trusted = {
-            "trustedUsers": ["airflow"],
+            "trustedUsers": ["airflow", "hub-[0-9]+"],
             "trustedGroups": ["system:masters", "portals"],
             "trustedRecorders": ["restorer"],
         }

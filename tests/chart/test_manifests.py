@@ -18,5 +18,5 @@ def test_manifests_apply_to_an_empty_cluster():
         # The namespace enforces `restricted`, so a pod template that breaks it would warn.
         run("kubectl", "apply", "--warnings-as-errors", "-f", MANIFESTS, plane=plane)
         deployment = plane.api.get("/apis/apps/v1/namespaces/fairlead/deployments/fairlead")
-        assert deployment["spec"]["replicas"] == 1
+        assert deployment["spec"]["replicas"] == 2
         wait_for_policy(plane)

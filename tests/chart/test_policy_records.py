@@ -133,4 +133,4 @@ def test_policies_pass_the_type_check(guarded):
         eventually(lambda: None not in verdicts().values())
     finally:
         manager.kill()
-    assert verdicts() == {"fairlead": {}, "fairlead-stand-ins": {}}
+    assert verdicts() == {"fairlead": {}, "fairlead-pods": {}, "fairlead-stand-ins": {}}

@@ -74,6 +74,7 @@ def test_account_has_exactly_these_permissions(guarded):
         "patch podgroups",
         "patch pods/status",
         "create events",
+        "record records",
     }
     assert permissions(ACCOUNT, "fairlead") - anywhere == {
         "list configmaps",
@@ -92,11 +93,15 @@ def test_lease_requests_do_not_queue_with_binds(guarded):
     election = guarded.api.get(f"{FLOW_CONTROL}/prioritylevelconfigurations/leader-election")
     headers = {"Authorization": f"Bearer {account_token(guarded)}"}
     with urllib3.connection_from_url(guarded.url, ca_certs=guarded.ca_file) as pool:
-        levels = [
-            pool.request("GET", path, headers=headers).headers["X-Kubernetes-PF-PriorityLevel-UID"]
-            for path in (LEASE, PODS)
-        ]
-    assert levels[0] == election["metadata"]["uid"] != levels[1]
+
+        def is_election(method, path):
+            reply = pool.request(method, path, headers=headers)
+            return reply.headers["X-Kubernetes-PF-PriorityLevel-UID"] == election["metadata"]["uid"]
+
+        assert is_election("GET", LEASE)
+        assert is_election("PUT", LEASE)
+        assert is_election("POST", LEASE.rpartition("/")[0])
+        assert not is_election("POST", f"{PODS}/any/binding")
 
 
 @pytest.fixture

@@ -121,16 +121,21 @@ def test_labels_are_added_but_cannot_break_the_selector():
 
 def test_service_monitor_finds_the_metrics_service():
     objects = render(serviceMonitor={"enabled": True, "labels": {"release": "prometheus"}})
-    monitor, service = objects["ServiceMonitor"], objects["Service"]
+    monitor = objects["ServiceMonitor"]
     assert monitor["metadata"]["labels"]["release"] == "prometheus"
-    assert (
-        service["metadata"]["labels"].items() >= monitor["spec"]["selector"]["matchLabels"].items()
-    )
-    assert monitor["spec"]["endpoints"][0]["port"] == service["spec"]["ports"][0]["name"]
+    selector = monitor["spec"]["selector"]
+    (names,) = selector["matchExpressions"]
+    for service in (objects["Service"], objects["webhook Service"]):
+        labels = service["metadata"]["labels"]
+        assert labels.items() >= selector["matchLabels"].items()
+        assert labels[names["key"]] in names["values"]
+        assert monitor["spec"]["endpoints"][0]["port"] == service["spec"]["ports"][-1]["name"]
 
 
 def test_optional_objects_can_be_left_out():
-    assert set(render(admissionPolicy={"enabled": False}, flowSchema={"enabled": False})) == {
+    off = {part: {"enabled": False} for part in ("admissionPolicy", "flowSchema", "webhook")}
+    assert set(render(**off, priorityClassName="own")) == {
+        "PodDisruptionBudget",
         "ClusterRole",
         "ClusterRoleBinding",
         "ConfigMap",
@@ -140,6 +145,67 @@ def test_optional_objects_can_be_left_out():
         "Service",
         "ServiceAccount",
     }
+
+
+@pytest.mark.parametrize("part", ["", "webhook "])
+def test_two_replicas_are_kept_apart_and_running(part):
+    objects = render()
+    deployment = objects[f"{part}Deployment"]["spec"]
+    pod, selector = deployment["template"]["spec"], deployment["selector"]
+    (spread,) = pod["topologySpreadConstraints"]
+    assert (deployment["replicas"], spread["whenUnsatisfiable"]) == (2, "ScheduleAnyway")
+    assert spread["labelSelector"] == selector
+    assert objects[f"{part}PodDisruptionBudget"]["spec"]["selector"] == selector
+    assert pod["priorityClassName"] == objects["PriorityClass"]["metadata"]["name"]
+    selected = [
+        name
+        for name in ("Deployment", "webhook Deployment")
+        if objects[name]["spec"]["template"]["metadata"]["labels"].items()
+        >= selector["matchLabels"].items()
+    ]
+    assert selected == [f"{part}Deployment"]
+
+
+def test_a_dry_run_can_only_read():
+    objects = render(dryRun=True, replicas=3, nodePool="pool in (a, b),!spot")
+    kinds = "ClusterRole ClusterRoleBinding ConfigMap Deployment Role RoleBinding Service"
+    assert set(objects) == {*kinds.split(), "ServiceAccount"}
+    rules = objects["ClusterRole"]["rules"] + objects["Role"]["rules"]
+    assert {verb for rule in rules for verb in rule["verbs"]} == {"get", "list", "watch"}
+    assert objects["Deployment"]["spec"]["replicas"] == 1
+    assert "priorityClassName" not in pod_of(objects)["spec"]
+    assert {"--dry-run", "--node-selector=pool in (a, b),!spot"} < {*container_of(objects)["args"]}
+
+
+def test_releases_share_no_cluster_wide_name():
+    names = [
+        (item["kind"], item["metadata"]["name"])
+        for namespace in ("fairlead", "gpu", "gpu-pods", "webhook")
+        for item in render(namespace=namespace).values()
+        if "namespace" not in item["metadata"]
+    ]
+    assert len(names) == len(set(names)) > 40
+
+
+def test_no_certificate_is_rendered():
+    assert "data" not in render()["webhook Secret"]
+    assert "caBundle:" not in render_text()
+
+
+def test_cert_manager_takes_the_webhooks_rights_to_write():
+    objects = render(webhook={"certManager": True})
+    assert not {"webhook Secret", "webhook ClusterRole"} & set(objects)
+    assert {verb for rule in objects["webhook Role"]["rules"] for verb in rule["verbs"]} == {"get"}
+    certificate = objects["webhook Certificate"]["spec"]
+    assert certificate["dnsNames"] == ["fairlead-webhook.fairlead.svc"]
+    (container,) = objects["webhook Deployment"]["spec"]["template"]["spec"]["containers"]
+    assert {f"--secret={certificate['secretName']}", "--no-issue-certificate"} < {
+        *container["args"]
+    }
+    for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"):
+        assert objects[kind]["metadata"]["annotations"] == {
+            "cert-manager.io/inject-ca-from": "fairlead/fairlead-webhook"
+        }
 
 
 def test_only_the_policy_brings_the_right_to_create_and_delete_pods():
@@ -194,6 +260,7 @@ def test_settings_become_strings():
         ({"queues": ["root"]}, "queues"),
         ({"settings": {"log": {"level": "INFO"}}}, "settings"),
         ({"admissionPolicy": {"trustedUsers": "analyst"}}, "trustedUsers"),
+        ({"admissionPolicy": {"trustedGroups": ["a(b"]}}, "missing closing"),
         ({"queues": {"max": {"memory": 2**63 - 1}}}, "Quote it"),
         ({"queues": "", "settings": {"queues.yaml": ""}}, "given twice"),
         ({"queues": "", "configMaps": ["yunikorn-configs"]}, "would be ignored"),

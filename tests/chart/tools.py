@@ -11,6 +11,7 @@ from scheduler.sandbox.binaries import binary
 
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "helm" / "fairlead"
+PARTS = {"-stand-ins": "stand-in ", "-pods": "pod ", "-webhook": "webhook ", "-webhook-ca": "CA "}
 
 
 class ToolError(Exception):
@@ -33,22 +34,28 @@ def render_text(release="fairlead", namespace="fairlead", **values):
 
 
 def render(**options):
-    """The rendered objects by kind. Those for stand-in pods are under "stand-in <kind>"."""
+    """The rendered objects by kind. Where a kind repeats, a word of PARTS comes first."""
     return by_kind(render_text(**options))
 
 
 def by_kind(text):
     objects = list(yaml.safe_load_all(text))
-    indexed = {
-        "stand-in " * item["metadata"]["name"].endswith("-stand-ins") + item["kind"]: item
-        for item in objects
-    }
+    indexed = {part_of(item) + item["kind"]: item for item in objects}
     assert len(indexed) == len(objects)
     return indexed
 
 
+def part_of(item):
+    name = item["metadata"]["name"].partition(".")[0]
+    return next((word for suffix, word in PARTS.items() if name.endswith(suffix)), "")
+
+
 def install(plane, namespace="fairlead", **values):
-    """Install or upgrade the release `fairlead`, and return what helm prints."""
+    """Install or upgrade the release `fairlead`, and return what helm prints.
+
+    The webhook is left out unless `values` has it, since nothing would answer its calls.
+    """
+    values.setdefault("webhook", {"enabled": False})
     arguments = ["upgrade", "--install", "fairlead", CHART, f"--namespace={namespace}"]
     return run(
         "helm",
@@ -60,7 +67,5 @@ def install(plane, namespace="fairlead", **values):
     )
 
 
-def account_token(plane):
-    return run(
-        "kubectl", "create", "token", "fairlead", "--namespace=fairlead", plane=plane
-    ).strip()
+def account_token(plane, name="fairlead", namespace="fairlead"):
+    return run("kubectl", "create", "token", name, f"--namespace={namespace}", plane=plane).strip()

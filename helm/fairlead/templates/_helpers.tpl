@@ -16,15 +16,39 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- merge $own $version (.Values.commonLabels | default dict) | toYaml -}}
 {{- end }}
 
+{{/* Ends the names of cluster-wide objects, so that releases in several namespaces never clash. */}}
+{{- define "fairlead.scope" -}}
+{{- if ne (include "fairlead.name" .) .Release.Namespace }}.{{ .Release.Namespace }}{{ end -}}
+{{- end }}
+
+{{- define "fairlead.clusterName" -}}
+{{ include "fairlead.name" . }}{{ include "fairlead.scope" . }}
+{{- end }}
+
 {{- define "fairlead.clusterMetadata" -}}
-name: {{ include "fairlead.name" . }}
+name: {{ include "fairlead.clusterName" . }}
 labels:
   {{- include "fairlead.labels" . | nindent 2 }}
 {{- end }}
 
 {{- define "fairlead.metadata" -}}
 namespace: {{ .Release.Namespace | quote }}
-{{ include "fairlead.clusterMetadata" . }}
+name: {{ include "fairlead.name" . }}
+labels:
+  {{- include "fairlead.labels" . | nindent 2 }}
+{{- end }}
+
+{{/* Not empty if the release has them. A dry run has nothing that could affect the cluster. */}}
+{{- define "fairlead.hasPolicy" -}}
+{{- if and .Values.admissionPolicy.enabled (not .Values.dryRun) }}true{{ end -}}
+{{- end }}
+
+{{- define "fairlead.hasWebhook" -}}
+{{- if and .Values.webhook.enabled (not .Values.dryRun) }}true{{ end -}}
+{{- end }}
+
+{{- define "fairlead.hasPriorityClass" -}}
+{{- if not (or .Values.priorityClassName .Values.dryRun) }}true{{ end -}}
 {{- end }}
 
 {{/* Helm reads numbers as floats and would print 1048576 as 1.048576e+06; JSON does not. */}}

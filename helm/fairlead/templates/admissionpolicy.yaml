@@ -1,15 +1,12 @@
-{{- if .Values.admissionPolicy.enabled -}}
-{{- $policy := .Values.admissionPolicy -}}
+{{- if include "fairlead.hasPolicy" . -}}
 {{- $name := include "fairlead.name" . -}}
 {{- $account := printf "system:serviceaccount:%s:%s" .Release.Namespace $name -}}
 {{- $identityKey := "'yunikorn.apache.org/user.info'" -}}
 {{- $recordedKeys := "'fairlead/queue', 'fairlead/app', 'fairlead/user', 'fairlead/gang'" -}}
 
 {{- /* What the object gives to a pod, [after, before]. Match conditions cannot use variables. */ -}}
-{{- $annotations := `[dyn(object), dyn(oldObject)].map(o, o == null ? {} :
-  (request.kind.kind in ['Pod', 'Binding'] ? o.?metadata
-    : request.kind.kind == 'CronJob' ? o.?spec.?jobTemplate.?spec.?template.?metadata
-    : o.?spec.?template.?metadata).?annotations.orValue({}))` -}}
+{{- $pods := printf "[dyn(object), dyn(oldObject)].map(o, o == null ? dyn({}) :\n%s)" (include "fairlead.podIn" "o") -}}
+{{- $annotations := "map(pod, pod.?metadata.?annotations.orValue({}))" -}}
 
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -43,38 +40,43 @@ spec:
         request.kind.kind != 'Binding' ||
         request.userInfo.username != '{{ $account }}'
     # Most requests, such as a kubelet's status updates, end here.
-    - name: changes-a-guarded-annotation
+    - name: changes-a-guarded-annotation-or-its-scheduler
       expression: |-
-        [{{ $annotations | indent 8 | trim }}
-        ].exists(versions,
+        [{{ $pods | indent 10 | trim }}
+        ].exists(pods, [pods.{{ $annotations }}].exists(versions,
           [{{ $identityKey }}, {{ $recordedKeys }}]
-            .exists(key, versions[0][?key] != versions[1][?key]))
+            .exists(key, versions[0][?key] != versions[1][?key]) ||
+          {{ $identityKey }} in versions[0] &&
+            pods[0].?spec.?schedulerName != pods[1].?spec.?schedulerName))
   variables:
-    - name: versions
+    - name: pods
       expression: |-
-        {{- $annotations | nindent 8 }}
+        {{- $pods | nindent 8 }}
+    - name: versions
+      expression: variables.pods.{{ $annotations }}
     - name: after
       expression: variables.versions[0]
     - name: before
       expression: variables.versions[1]
+    # Another release has its own list of trusted submitters. A pod that names no scheduler may
+    # become ours when its namespace opts in, and a Binding does not show whose it is.
+    - name: schedulers
+      expression: variables.pods.map(pod, pod.?spec.?schedulerName.orValue('default-scheduler'))
+    - name: mayBeOurs
+      expression: |-
+        variables.schedulers[0] in {{ toJson .Values.schedulerNames }} ||
+        variables.schedulers[0] == 'default-scheduler' && (request.kind.kind == 'Binding' ||
+          dyn(namespaceObject).metadata.?labels[?'fairlead/scheduler-name']
+            .orValue('') in {{ append .Values.schedulerNames "" | toJson }})
     - name: user
       expression: request.userInfo.username
     - name: groups
       expression: request.userInfo.?groups.orValue([])
     - name: isTrustedSubmitter
       expression: |-
-        variables.user.startsWith('system:serviceaccount:kube-system:') ||
-        variables.user == 'system:kube-controller-manager' ||
-        variables.user in {{ toJson $policy.trustedUsers }} ||
-        variables.groups.exists(group, group in {{ toJson $policy.trustedGroups }})
+        {{- include "fairlead.isTrusted" . | nindent 8 }}
     - name: claim
       expression: variables.after[{{ $identityKey }}]
-    - name: needsProof
-      expression: |-
-        {{ $identityKey }} in variables.after &&
-        variables.after[?{{ $identityKey }}] !=
-          variables.before[?{{ $identityKey }}] &&
-        !variables.isTrustedSubmitter
     # CEL cannot parse JSON. These patterns admit each key once and each name in one spelling
     # (the only escapes are \\ and \"), so every JSON parser reads what is checked here.
     - name: namePattern
@@ -111,6 +113,17 @@ spec:
     - name: quotedGroups
       expression: |-
         variables.groups.map(group, '"' + group.replace('\\', '\\\\').replace('"', '\\"') + '"')
+    # As the webhook writes it. This spares the parsing, which a thousand groups would overtax.
+    - name: ownStamp
+      expression: |-
+        '{"user":' + variables.quotedUser + ',"groups":[' + variables.quotedGroups.join(',') + ']}'
+    - name: needsProof
+      expression: |-
+        {{ $identityKey }} in variables.after &&
+        (variables.after[?{{ $identityKey }}] != variables.before[?{{ $identityKey }}] ||
+          variables.schedulers[0] != variables.schedulers[1]) &&
+        !variables.isTrustedSubmitter && variables.mayBeOurs &&
+        (size(variables.groups) == 0 || variables.claim != variables.ownStamp)
     - name: isBoundPod
       expression: |-
         request.kind.kind == 'Pod' && oldObject != null && has(dyn(oldObject).spec.nodeName)
@@ -136,12 +149,15 @@ spec:
         `kubectl auth whoami` shows them
     # Not even controllers are exempt, since they copy whatever a template holds. An unbound pod
     # may not have the annotations either, since somebody else might bind it.
+    # The last clause admits other releases, which are known by a right that only this chart grants.
     - expression: |-
-        variables.user in {{ prepend $policy.trustedRecorders $account | toJson }} ||
-        variables.groups.exists(group, group in {{ toJson $policy.trustedRecorderGroups }}) ||
         [{{ $recordedKeys }}].all(key,
           variables.after[?key] == variables.before[?key] ||
-          !(key in variables.after || variables.isBoundPod))
+          !(key in variables.after || variables.isBoundPod)) ||
+        {{- include "fairlead.isRecorder" . | nindent 8 }} ||
+        request.?subResource.orValue('') in ['binding', 'status'] &&
+        variables.user.startsWith('system:serviceaccount:') &&
+        authorizer.group('fairlead').resource('records').check('record').allowed()
       reason: Forbidden
       message: >-
         only Fairlead writes the annotations fairlead/queue, fairlead/app, fairlead/user and
@@ -152,6 +168,6 @@ kind: ValidatingAdmissionPolicyBinding
 metadata:
   {{- include "fairlead.clusterMetadata" . | nindent 2 }}
 spec:
-  policyName: {{ $name }}
+  policyName: {{ include "fairlead.clusterName" . }}
   validationActions: [Deny]
 {{- end }}

@@ -1,10 +1,11 @@
 {{- $name := include "fairlead.name" . -}}
+{{- $selector := include "fairlead.selectorLabels" . -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "fairlead.metadata" . | nindent 2 }}
 spec:
-  replicas: {{ .Values.replicas }}
+  replicas: {{ ternary (min 1 .Values.replicas) .Values.replicas .Values.dryRun }}
   # The successor is synced and standing by before the leader gives up the Lease.
   strategy:
     type: RollingUpdate
@@ -13,84 +14,34 @@ spec:
       maxUnavailable: 0
   selector:
     matchLabels:
-      {{- include "fairlead.selectorLabels" . | nindent 6 }}
+      {{- $selector | nindent 6 }}
   template:
-    metadata:
-      labels:
-        {{- $labels := include "fairlead.labels" . | fromYaml }}
-        {{- merge $labels (.Values.podLabels | default dict) | toYaml | nindent 8 }}
-      {{- with .Values.podAnnotations }}
-      annotations:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
-    spec:
-      # Fairlead cannot place its own first pod.
-      schedulerName: default-scheduler
+    {{- include "fairlead.podTemplate" (list . (include "fairlead.labels" .) $selector) | nindent 4 }}
       serviceAccountName: {{ $name }}
-      terminationGracePeriodSeconds: 30
-      enableServiceLinks: false
-      {{- with .Values.podSecurityContext }}
-      securityContext:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
-      {{- with .Values.imagePullSecrets }}
-      imagePullSecrets:
-        {{- range . }}
-        - name: {{ if kindIs "string" . }}{{ quote . }}{{ else }}{{ quote .name }}{{ end }}
-        {{- end }}
-      {{- end }}
-      {{- range $field := list "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" "priorityClassName" }}
-      {{- with get $.Values $field }}
-      {{- dict $field . | toYaml | nindent 6 }}
-      {{- end }}
-      {{- end }}
       containers:
         - name: scheduler
-          image: {{ include "fairlead.image" . | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - run
             - --namespace={{ .Release.Namespace }}
+            {{- if .Values.dryRun }}
+            - --dry-run
+            {{- else }}
             - --owner={{ $name }}
+            {{- end }}
             - --metrics-listen=:{{ .Values.metrics.port }}
-            {{- range .Values.schedulerNames }}
-            - --scheduler-name={{ . }}
+            {{- with .Values.nodePool }}
+            - {{ printf "--node-selector=%s" . | toJson }}
             {{- end }}
-            {{- range .Values.configMaps }}
-            - --configmap={{ . }}
-            {{- end }}
-            - --log-format={{ .Values.log.format }}
-            - --log-level={{ .Values.log.level }}
+            {{- include "fairlead.sharedArguments" . | nindent 12 }}
           ports:
             - name: metrics
               containerPort: {{ .Values.metrics.port }}
-          startupProbe:
-            httpGet: {path: /healthz, port: metrics}
-            periodSeconds: 2
-            timeoutSeconds: 2
-            failureThreshold: 60
-          livenessProbe:
-            httpGet: {path: /healthz, port: metrics}
-            periodSeconds: 10
-            timeoutSeconds: 5
-            failureThreshold: 6
-          readinessProbe:
-            httpGet: {path: /readyz, port: metrics}
-            periodSeconds: 5
-            timeoutSeconds: 5
           {{- with .Values.resources }}
           resources:
             {{- toYaml . | nindent 12 }}
           {{- end }}
-          {{- with .Values.securityContext }}
-          securityContext:
-            {{- toYaml . | nindent 12 }}
-          {{- end }}
-          terminationMessagePolicy: FallbackToLogsOnError
-          volumeMounts:
-            - name: tmp
-              mountPath: /tmp
-      volumes:
-        - name: tmp
-          emptyDir:
-            sizeLimit: 64Mi
+          {{- include "fairlead.container" . | nindent 10 }}
+{{- if not .Values.dryRun }}
+---
+{{ include "fairlead.disruptionBudget" (list (include "fairlead.metadata" .) $selector) }}
+{{- end }}

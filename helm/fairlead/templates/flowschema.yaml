@@ -1,4 +1,4 @@
-{{- if .Values.flowSchema.enabled -}}
+{{- if and .Values.flowSchema.enabled (not .Values.dryRun) -}}
 # Outside kube-system all of an account's requests share one flow in the API server, so a burst
 # of binds could hold up a Lease renewal until the leader has to step down.
 apiVersion: flowcontrol.apiserver.k8s.io/v1

@@ -16,35 +16,44 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses, csidrivers, csinodes, csistoragecapacities, volumeattachments]
     verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [get, list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh]
+    resources: [podgroups]
+    verbs: [list, watch]
+  {{- if not .Values.dryRun }}
   # To choose a node for a claim, and to set a volume aside for one.
   - apiGroups: [""]
     resources: [persistentvolumeclaims, persistentvolumes]
-    verbs: [get, list, watch, patch]
+    verbs: [patch]
   - apiGroups: [""]
     resources: [pods/binding, pods/eviction]
     verbs: [create]
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]
-  {{- if .Values.admissionPolicy.enabled }}
+  # To write the phase, if service.claimVolcanoGroups is on.
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [podgroups]
+    verbs: [patch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create]
+  # No API has this. The policies of other releases know a Fairlead by it, and let it bind.
+  - apiGroups: [fairlead]
+    resources: [records]
+    verbs: [record]
+  {{- end }}
+  {{- if include "fairlead.hasPolicy" . }}
   # For stand-in pods. The policy confines this to them, so without the policy it is not granted.
   - apiGroups: [""]
     resources: [pods]
     verbs: [create, delete]
   {{- end }}
-  - apiGroups: [policy]
-    resources: [poddisruptionbudgets]
-    verbs: [list, watch]
-  - apiGroups: [scheduling.x-k8s.io]
-    resources: [podgroups]
-    verbs: [list, watch]
-  # The patch writes the phase, if service.claimVolcanoGroups is on.
-  - apiGroups: [scheduling.volcano.sh]
-    resources: [podgroups]
-    verbs: [list, watch, patch]
-  - apiGroups: [events.k8s.io]
-    resources: [events]
-    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -53,7 +62,7 @@ metadata:
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
-  name: {{ $name }}
+  name: {{ include "fairlead.clusterName" . }}
 subjects:
   - kind: ServiceAccount
     name: {{ $name }}
@@ -64,10 +73,14 @@ kind: Role
 metadata:
   {{- include "fairlead.metadata" . | nindent 2 }}
 rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list, watch]
+  {{- if not .Values.dryRun }}
   # RBAC cannot limit `create` to one name.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [list, watch, create]
+    verbs: [create]
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [fairlead-state]
@@ -84,6 +97,7 @@ rules:
     resources: [serviceaccounts]
     resourceNames: [{{ $name }}]
     verbs: [get]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

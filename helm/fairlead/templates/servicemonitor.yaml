@@ -10,7 +10,9 @@ metadata:
 spec:
   selector:
     matchLabels:
-      {{- include "fairlead.selectorLabels" . | nindent 6 }}
+      app.kubernetes.io/instance: {{ .Release.Name | quote }}
+    matchExpressions:
+      - {key: app.kubernetes.io/name, operator: In, values: [fairlead, fairlead-webhook]}
   endpoints:
     - port: metrics
       path: /metrics

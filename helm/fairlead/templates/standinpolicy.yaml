@@ -1,8 +1,8 @@
-{{- if .Values.admissionPolicy.enabled -}}
+{{- if include "fairlead.hasPolicy" . -}}
 {{- $name := include "fairlead.name" . -}}
 {{- $image := get .Values.settings "service.placeholderImage" | default "registry.k8s.io/pause:3.7" -}}
 {{- $metadata := include "fairlead.clusterMetadata" . | fromYaml -}}
-{{- $_ := set $metadata "name" (printf "%s-stand-ins" $name) -}}
+{{- $_ := set $metadata "name" (print $name "-stand-ins" (include "fairlead.scope" .)) -}}
 # The right to create pods is the right to run anything as anyone. This leaves Fairlead's account
 # only the inert pods that show autoscalers what a gang needs.
 apiVersion: admissionregistration.k8s.io/v1

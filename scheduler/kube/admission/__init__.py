@@ -1,0 +1,1 @@
+"""`fairlead webhook`: stamps identities, opts pods in and checks the ConfigMaps."""
