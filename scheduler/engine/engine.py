@@ -13,7 +13,6 @@ from scheduler.model.gang import GangKey, Group
 from scheduler.model.objects import Namespace, Node, Pod
 from scheduler.model.refusal import Refusal, Why
 from scheduler.nodes.node_changes import changes_between
-from scheduler.queues.app import Ask
 from scheduler.queues.gang import Phase
 
 # A few milliseconds of work, after which new events get their turn.
@@ -199,16 +198,11 @@ class Engine(Parts):
         if gang := self.gangs.by_key.get(key):
             # Room that is pledged to it was planned for the old declaration.
             if gang.phase is Phase.PLEDGED and (group and group.declaration) != gang.declaration:
-                for ask in filter(self.pledges.of.__contains__, list(gang.members)):
+                for ask in gang.members:
                     self.pledges.void_for(ask)
-                    if self.pods.unconfirmed(ask.pod.uid):
-                        self.pods.take_back(ask)
             self.gangs.marked[gang] = None
             if not (group and before) or group.problem or group.queue != before.queue:
-                self._readmit_unplaced(gang.members)
-
-    def _readmit_unplaced(self, asks: Iterable[Ask]) -> None:
-        self.pods.readmit([ask for ask in asks if ask.pod.uid not in self.ledger.grants])
+                self.pods.readmit_unplaced(gang.members)
 
     def _stop_evictions(self, uids: Iterable[str], were_refused: bool = False) -> None:
         for uid in uids:
@@ -239,6 +233,7 @@ class Engine(Parts):
         self.tree.configure(partition.root)
         self.apps.follow_config()
         self.blockers.limits_changed()
+        self.pledges.limits_changed()
         self.order.rerank(self.tree.queues.values(), with_apps=True)
         self._retry_recovered()
         if settings.disable_gang_scheduling != before.disable_gang_scheduling:
@@ -270,6 +265,7 @@ class Engine(Parts):
         self.pods.relabel_namespace(name, namespace.labels)
         self.deferred.wake(name)
         if before is None or before.quota != namespace.quota:
+            self.pledges.limits_changed()
             self.preemptor.request(is_thorough=True)
         if before is None or before.parent_queue != namespace.parent_queue:
             self._retry_recovered(name)

@@ -168,7 +168,7 @@ class Placer:
         elif outcome:
             self._park(cohort, self._planner.crowd(gang, [Want(ask.pod, cohort.member, ask)]))
         if gang.step != step:
-            self._gangs.record_progress(gang)
+            self._gangs.records.note_holds(gang)
         return bool(outcome)
 
     def _refuse(self, cohort: Cohort, cause: Cause) -> int:
@@ -213,6 +213,7 @@ class Placer:
             # The room was there and would not do. To plan again at once might never end.
             if not pledge.is_void:
                 ask.since = self._timers.now
+        self._pods.readmit_if_outdated(pledge.asks)
 
     def _launch(self, seats: Seats, gang: Gang | None) -> None:
         if gang:
@@ -231,7 +232,7 @@ class Placer:
         assert ask.member
         self.in_flight.add(ask.pod.uid)
         bind = Bind(ask.pod, node, ask.member.record, volumes)
-        self._effects.append(self._gangs.stamp(bind, ask.gang) if ask.gang else bind)
+        self._effects.append(self._gangs.records.stamp(bind, ask.gang) if ask.gang else bind)
 
 
 def _wants_of(cohort: Cohort) -> tuple[list[Want], Gang | None]:

@@ -143,6 +143,24 @@ class Pods:
         for ask, node in moving:
             self._enter(ask, node)
 
+    def readmit_unplaced(self, asks: Iterable[Ask]) -> None:
+        self.readmit(ask for ask in asks if ask.pod.uid not in self._ledger.grants)
+
+    def readmit_if_outdated(self, asks: Iterable[Ask]) -> None:
+        """For pods that have lost their nodes, and so follow their labels and groups again."""
+        outdated = [ask for ask in asks if ask.member and self._is_outdated(ask)]
+        gangs = dict.fromkeys(ask.gang for ask in outdated if ask.gang)
+        # An app stays in its queue for as long as any of its pods does.
+        fellows = (ask for gang in gangs for ask in gang.members)
+        self.readmit_unplaced(dict.fromkeys((*outdated, *fellows)))
+
+    def _is_outdated(self, ask: Ask) -> bool:
+        if ask.gang and ask.gang.key.source:
+            group = self._gangs.groups.get(ask.gang.key)
+            if group is None or group.problem:
+                return True
+        return ask.claim != self.admission.claim_of(ask.pod)
+
     def follow_gang_setting(self) -> None:
         """Gang scheduling was switched on or off. Pods that have a node stay in their apps."""
         asks = [ask for ask in self.asks.values() if ask.pod.claim and ask.pod.claim.gang]
@@ -154,7 +172,7 @@ class Pods:
             ask.claim = replace(ask.claim, gang=self.admission.claim_of(ask.pod).gang)
             if ask.claim.gang:
                 self._gangs.join(ask)
-        self.readmit(ask for ask in asks if ask.pod.uid not in self._ledger.grants)
+        self.readmit_unplaced(asks)
 
     def place(self, ask: Ask, node: str) -> None:
         member = ask.member
@@ -209,7 +227,7 @@ class Pods:
             ask.priority = pod.priority
         elif priority_class := self._priority_classes.get(pod.priority_class):
             ask.priority = priority_class.value
-        if pod.claim and pod.claim.gang:
+        if not node or (pod.claim and pod.claim.gang):
             ask.claim = self.admission.claim_of(pod)
         if node:
             member = self._apps.join(ask, *self.admission.admit_placed(ask, now))

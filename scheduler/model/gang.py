@@ -15,6 +15,8 @@ MAX_MEMBERS = 10_000
 MAX_RESOURCES = 32
 # How many domains `Progress` lists. It goes into every Binding.
 MAX_DOMAINS = 16
+# How many other members it names.
+MAX_NAMED = 4
 DEFAULT_TIMEOUT_SECONDS = 900.0
 
 
@@ -108,6 +110,10 @@ class Progress(Struct, frozen=True, gc=False, omit_defaults=True):
     unshaped: Mapping[str, int] = {}
     # The value of the node label that each locality has settled on.
     domains: tuple[tuple[Locality, str], ...] = ()
+    # The UIDs of some members that were to be bound together with this one.
+    founders: tuple[str, ...] = ()
+    # The UIDs of some members that are to be evicted together with this one, and before it.
+    victims: tuple[str, ...] = ()
 
 
 class Placeholder(Struct, frozen=True, gc=False):

@@ -36,6 +36,8 @@ if TYPE_CHECKING:
 _NO_MEMBERSHIP = Membership()
 # Breaks every tie by order of arrival.
 _serials = count()
+# What the asks of a cohort share: shape, priority, and whether they may preempt and are daemons.
+Kind = tuple[Shape, int, bool, bool]
 
 
 class AppState(StrEnum):
@@ -95,7 +97,7 @@ class Member:
         self.route = route
         self.record = Record(app.queue.path, app.id, route.identity)
         self.asks: dict[Ask, None] = {}
-        self.cohorts: dict[tuple[Shape, int], Cohort] = {}
+        self.cohorts: dict[Kind, Cohort] = {}
         self.placed = 0
         self.ran = False
         # The user and group accounts in which it holds a slot of `maxapplications`.
@@ -148,13 +150,13 @@ class Ask:
 class Cohort(Contender):
     """Waiting asks that differ only in age, so that one verdict serves them all."""
 
-    __slots__ = ("asks", "blocker", "member", "priority", "shape", "woken_by")
+    __slots__ = ("asks", "blocker", "kind", "member", "priority", "shape", "woken_by")
 
-    def __init__(self, member: Member, shape: Shape, priority: int) -> None:
+    def __init__(self, member: Member, kind: Kind) -> None:
         super().__init__(member.app)
         self.member = member
-        self.shape = shape
-        self.priority = priority
+        self.kind = kind
+        self.shape, self.priority, _, _ = kind
         self.asks: Heap[Ask] = Heap()
         self.blocker: Blocker | None = None
         self.woken_by: Blocker | None = None

@@ -89,9 +89,23 @@ class Gang:
         # Those that it started with, until the API shows them bound. False for one that a new
         # leader only presumes to be among them, which is too little to evict the others for.
         self.founders: dict[Ask, bool] = {}
+        # Whether the API has shown a member bound.
+        self.has_run = False
+        # By UID, the founders that each member's record names.
+        self.next_founders: dict[str, tuple[str, ...]] = {}
+
+        # From the order to evict it whole until the outcome is known: the UIDs of the victims,
+        # and of the members whose records name them.
+        self.victims: tuple[str, ...] = ()
+        self.witnesses: set[str] = set()
 
     def __str__(self) -> str:
         return f"gang {self.key.name}"
+
+    @property
+    def is_starting(self) -> bool:
+        """Its founders may yet run together, even if none of them has a node now."""
+        return bool(self.founders) and not self.has_run
 
     def find_localities(self, recorded: Iterable[Locality] = ()) -> None:
         """The first required and the first preferred one that is asked for on behalf of all."""

@@ -47,9 +47,11 @@ class FairOrder:
     def add(self, ask: Ask, member: Member, shape: Shape) -> None:
         """Put an ask in line. If its equals are parked, it joins them there."""
         pod, priority, app = ask.pod, ask.priority, member.app
-        cohort = member.cohorts.get((shape, priority))
+        conduct = ask.claim.conduct
+        kind = (shape, priority, conduct.may_preempt, conduct.is_daemon)
+        cohort = member.cohorts.get(kind)
         if cohort is None:
-            cohort = member.cohorts[shape, priority] = Cohort(member, shape, priority)
+            cohort = member.cohorts[kind] = Cohort(member, kind)
         ask.cohort = cohort
         cohort.asks.put(ask, (pod.created, ask.serial))
         if app.priorities.add(priority) or pod.created < app.submitted:
@@ -73,7 +75,7 @@ class FairOrder:
         if cohort.asks:
             self._rank_cohort(cohort)
         else:
-            del member.cohorts[cohort.shape, priority]
+            del member.cohorts[cohort.kind]
             self._withdraw(cohort)
         for queue in app.queue.lineage:
             pending = queue.pending

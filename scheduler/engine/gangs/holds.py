@@ -94,6 +94,8 @@ class Holds:
             del gang.holds[role]
         del self.by_uid[hold.pod.uid]
         self._homeless.pop(hold, None)
+        if not self.roles:
+            self._changed_hosts.clear()
         self._ledger.release(hold.pod.uid)
         self._apps.pod_unplaced(member)
         self._apps.leave(hold, member)

@@ -8,11 +8,12 @@ from msgspec.structs import replace
 from scheduler.engine.gangs.domains import settle, within_domains
 from scheduler.engine.gangs.holds import Holds
 from scheduler.engine.gangs.placeholders import Placeholders
+from scheduler.engine.gangs.records import Records
 from scheduler.engine.gangs.waiting import Waiting
 from scheduler.engine.ledger import Ledger
 from scheduler.engine.seating import Seats
 from scheduler.engine.timers import Timers
-from scheduler.model.effects import Bind, Effect, RecordProgress
+from scheduler.model.effects import Effect
 from scheduler.model.gang import Declaration, GangKey, Group, Progress
 from scheduler.model.resources import PODS
 from scheduler.model.shape import GangShape
@@ -23,6 +24,8 @@ from scheduler.queues.order import FairOrder
 
 # How long a founder may take to bind after a takeover that came later than the gang's timeout.
 _LAST_CHANCE_SECONDS = 30.0
+# How long a gang that was evicted in part has to get replacements.
+_RECOVERY_SECONDS = 30.0
 
 
 class Gangs:
@@ -43,7 +46,7 @@ class Gangs:
         self._timers = timers
         self.holds = holds
         self._waiting = waiting
-        self._effects = effects
+        self.records = Records(ledger, holds, effects)
         self._on_broken = on_broken
         self.placeholders = Placeholders(timers, effects)
         self.groups: dict[GangKey, Group] = {}
@@ -76,6 +79,7 @@ class Gangs:
         self.marked[gang] = None
         if not gang.members:
             self._reset(gang)
+            self._drop_victims(gang)
             self._waiting.forget(gang)
             self._declare(gang, None)
             del self.by_key[gang.key], self.marked[gang]
@@ -121,6 +125,7 @@ class Gangs:
     def launch(self, gang: Gang) -> None:
         """Its binds are about to be sent."""
         gang.started, gang.step = int(self._timers.now), 0
+        self._drop_victims(gang)
         self._run(gang, (gang.declaration or Declaration()).timeout)
         # Changes are not reviewed during a pledge.
         self.marked[gang] = None
@@ -128,17 +133,6 @@ class Gangs:
     def abandon(self, gang: Gang) -> None:
         """Its pledge has ended with nothing bound."""
         self._reset(gang)
-
-    def stamp(self, bind: Bind, gang: Gang) -> Bind:
-        progress = self.holds.progress(gang) if gang.started or gang.domains else None
-        return replace(bind, gang=gang.key, progress=progress)
-
-    def record_progress(self, gang: Gang) -> None:
-        """On a member that stays, since those that have filled the holds may leave."""
-        placed = (ask for ask in gang.members if ask.pod.uid in self._ledger.grants)
-        first = next(placed, None)
-        if leader := first and next((a for a in gang.members if a.claim.conduct.leads), first):
-            self._effects.append(RecordProgress(leader.pod, self.holds.progress(gang)))
 
     def bind_failed(self, ask: Ask, gang: Gang, node: str) -> None:
         """Until the timeout, a member's room stays its own while the bind is tried again."""
@@ -164,11 +158,17 @@ class Gangs:
         if gang.members:
             self._suspects[gang] = self.marked[gang] = None
 
+    def look_for_losses_later(self, gang: Gang) -> None:
+        """It was to be evicted whole, and some of it stays."""
+        if gang.victims:
+            self._timers.call_later(_RECOVERY_SECONDS, self._look_for_losses, gang)
+
     def stand_down(self) -> None:
         """The next leader rebuilds every hold from what the API shows."""
         self._waiting.stand_down()
         for gang in self.by_key.values():
             self._waiting.forget(gang)
+            self._drop_victims(gang)
             self._reset(gang)
 
     def review(self) -> None:
@@ -178,20 +178,17 @@ class Gangs:
                 self._review(gang)
             self.marked.pop(gang, None)
 
-    def running(self, gang: Gang) -> list[Ask]:
-        return [ask for ask in gang.members if self._ledger.stays(ask.pod.uid)]
-
     def has_ended_without(self, ask: Ask) -> bool:
         """Whether this latecomer would run alone, even if no review has noticed that yet."""
         gang = ask.gang
-        if gang is None or gang.phase is Phase.LOOSE or gang.founders:
+        if gang is None or gang.phase is Phase.LOOSE or gang.is_starting:
             return False
         others = (each for each in gang.members if each is not ask)
         return not any(self._ledger.stays(each.pod.uid) for each in others)
 
     def _review(self, gang: Gang) -> None:
         runs = self._runs(gang)
-        if gang.phase is Phase.RUNNING and not (runs or gang.founders):
+        if gang.phase is Phase.RUNNING and not (runs or gang.is_starting):
             self._reset(gang)
         if gang.phase is Phase.LOOSE and all(ask.pod.terminating for ask in gang.members):
             # What comes next under its name is another run.
@@ -201,13 +198,16 @@ class Gangs:
             self.holds.drop_all(gang)
         declaration = self._find_declaration(gang, keeps_last=runs)
         if declaration != gang.declaration:
+            # A new leader can see the members before their group, and so not know what is owed.
+            is_late = gang.key.source and gang.declaration is None
             self._declare(gang, declaration)
-            if gang.phase is Phase.LOOSE and declaration:
+            if declaration and (is_late or gang.phase is Phase.LOOSE):
                 self._reset(gang)
         if gang.phase is Phase.WAITING and runs:
             self._resume(gang)
         elif gang.phase is Phase.WAITING and not self._waiting.step_in(gang):
             gang.phase = Phase.LOOSE
+            self._drop_victims(gang)
             gang.find_localities()
             self._release_waiting(gang)
         if gang in self._suspects:
@@ -219,11 +219,27 @@ class Gangs:
             return False
         return any(self._ledger.stays(ask.pod.uid) for ask in gang.members)
 
+    def _look_for_losses(self, gang: Gang) -> None:
+        """A gang may be small for reasons of its own, so only one that lost a victim is suspect."""
+        if all(map(self._ledger.stays, gang.victims)):
+            self.records.forget_victims(gang)
+        else:
+            self.suspect(gang)
+
+    def _drop_victims(self, gang: Gang) -> None:
+        gang.victims = ()
+        gang.witnesses.clear()
+        self._timers.cancel(self._look_for_losses, gang)
+
     def _end_if_short(self, gang: Gang) -> None:
-        running, declaration = self.running(gang), gang.declaration or Declaration()
+        running, declaration = (
+            running_members(gang, self._ledger),
+            gang.declaration or Declaration(),
+        )
         present = Counter(ask.membership.role for ask in running)
         lacks_role = any(present[role.name] < role.count for role in declaration.roles)
         if not (lacks_role or len(running) < declaration.min_members):
+            self.records.forget_victims(gang)
             return
         if any(ask.pod.node for ask in running):
             self._on_broken(gang, running)
@@ -251,9 +267,10 @@ class Gangs:
     def _resume(self, gang: Gang) -> None:
         """Take over a gang that runs already, and hold again what it is still owed."""
         self._waiting.forget(gang)
-        running, grants = self.running(gang), self._ledger.grants
-        recorded = (ask.pod.progress for ask in running if ask.pod.progress)
-        progress = max(recorded, key=lambda each: (each.started, each.step), default=None)
+        running, grants = running_members(gang, self._ledger), self._ledger.grants
+        progress = self.records.recall(gang, running)
+        self.look_for_losses_later(gang)
+        gang.has_run = True
         inherited = {} if progress else self.placeholders.roles_of(gang.key)
         if inherited:
             progress = Progress(int(self._timers.now), held=inherited)
@@ -262,23 +279,26 @@ class Gangs:
         settle(gang, ((gang.localities_of(ask), grants[ask.pod.uid].host) for ask in running))
         self._run(gang, self._hold_again(gang, progress, running) if progress else 0)
         if inherited:
-            self.record_progress(gang)
+            self.records.note_holds(gang)
 
     def _hold_again(self, gang: Gang, progress: Progress, running: list[Ask]) -> float:
         """Returns for how many seconds."""
         declaration = gang.declaration or Declaration()
         gang.started, gang.step = progress.started, progress.step
-        unplaced = (ask for ask in gang.members if ask.pod.uid not in self._ledger.grants)
+        unplaced = [ask for ask in gang.members if ask.pod.uid not in self._ledger.grants]
+        named = {uid for uids in gang.next_founders.values() for uid in uids}
+        was_cut_short = any(ask.pod.uid in named for ask in unplaced)
         lacking = Counter({role.name: role.count for role in declaration.roles})
         lacking -= Counter(ask.membership.role for ask in running) + Counter(progress.held)
         others = declaration.min_members - len(running) - sum(progress.held.values())
         others -= lacking.total()
-        for ask in unplaced:
+        for ask in sorted(unplaced, key=lambda ask: ask.pod.uid not in named):
             role = ask.membership.role
-            if ask.pod.created <= progress.started and (lacking[role] > 0 or others > 0):
+            is_needed = lacking[role] > 0 or others > 0
+            if ask.pod.uid in named or (is_needed and ask.pod.created <= progress.started):
                 others -= lacking[role] <= 0
                 lacking[role] -= 1
-                gang.founders[ask] = False
+                gang.founders[ask] = was_cut_short
                 self.holds.keep_for(ask, gang)
         # The record is in whole seconds, and may come from a clock that is ahead.
         left = declaration.timeout + 1 - max(0, self._timers.now - progress.started)
@@ -296,6 +316,7 @@ class Gangs:
 
     def _run(self, gang: Gang, seconds_left: float) -> None:
         gang.phase, gang.holds_until = Phase.RUNNING, self._timers.now + seconds_left
+        self.records.link_founders(gang)
         if gang.holds or gang.founders:
             self._timers.call_later(seconds_left, self._time_out, gang)
         self._release_waiting(gang)
@@ -303,6 +324,11 @@ class Gangs:
     def confirm(self, ask: Ask, gang: Gang) -> None:
         """The API shows the member bound."""
         gang.founders.pop(ask, None)
+        gang.has_run |= gang.phase is Phase.RUNNING
+        is_running = gang.phase is Phase.RUNNING and not ask.pod.terminating
+        # A warm watch can show the last leader's record after the takeover.
+        if is_running and self.records.recall_victims(gang, ask.pod.uid, ask.pod.progress):
+            self.look_for_losses_later(gang)
         if ask.pod.terminating or gang.phase is Phase.WAITING:
             self.marked[gang] = None
         if not (gang.founders or gang.holds):
@@ -332,7 +358,9 @@ class Gangs:
         """Back to waiting, with every member that is in line."""
         gang.phase = Phase.WAITING
         gang.started = gang.succeeded = gang.recuts = 0
+        gang.has_run = False
         gang.founders.clear()
+        gang.next_founders.clear()
         gang.domains.clear()
         self._suspects.pop(gang, None)
         self._timers.cancel(self._time_out, gang)
@@ -340,3 +368,7 @@ class Gangs:
         self.holds.drop_all(gang)
         self.marked[gang] = None
         self._line_up_again(gang)
+
+
+def running_members(gang: Gang, ledger: Ledger) -> list[Ask]:
+    return [ask for ask in gang.members if ledger.stays(ask.pod.uid)]

@@ -7,6 +7,7 @@ from functools import partial
 from msgspec import Struct
 
 from scheduler.engine.gangs import holds
+from scheduler.engine.gangs.roster import running_members
 from scheduler.engine.preemption.laws import Mandate, surplus
 from scheduler.engine.preemption.protections import Protections
 from scheduler.engine.trial import Trial
@@ -114,8 +115,7 @@ class Allowance:
         )
 
     def _count_members(self, gang: Gang) -> None:
-        running = [ask for ask in gang.members if self._ledger.stays(ask.pod.uid)]
-        self._running[gang] = running
+        running = self._running[gang] = running_members(gang, self._ledger)
         declaration = gang.declaration
         # Of a gang whose declaration is gone, nobody can say which members are surplus.
         self._spare[gang,] = len(running) - declaration.min_members if declaration else 0

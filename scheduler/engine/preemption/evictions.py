@@ -25,7 +25,7 @@ class _Order(Struct):
     # Equal for the victims of one plan, which are evicted all or none if that can be told ahead.
     plan: object
     # Set if all its gang is to go.
-    whole: Unit | None = None
+    whole: Gang | None = None
 
 
 class Evictions:
@@ -78,7 +78,9 @@ class Evictions:
         # This covers those that were taken as surplus before the rest followed.
         for gang, unit in wholes.items():
             for ask in gang.members.keys() & self.orders.keys():
-                self.orders[ask].whole = unit
+                self.orders[ask].whole = gang
+            is_broken = self.orders[unit.asks[0]].victim.motive is Motive.BROKEN_GANG
+            self._gangs.records.note_victims(gang, unit.asks, is_broken)
 
     def end_gang(self, gang: Gang, running: list[Ask]) -> None:
         if self.per_minute == 0:
@@ -130,16 +132,8 @@ class Evictions:
         if was_refused:
             self._protections.refused.add(ask.pod.uid)
             self._timers.call_later(REFUSAL_SECONDS, self._protections.refused.discard, ask.pod.uid)
-        if (whole := order.whole) and whole.gang:
-            if order.victim.motive is Motive.BROKEN_GANG:
-                self._timers.call_later(REFUSAL_SECONDS, self._gangs.suspect, whole.gang)
-            else:
-                self._timers.call_later(REFUSAL_SECONDS, self._look_for_losses, whole)
-
-    def _look_for_losses(self, whole: Unit) -> None:
-        """A gang may be small for reasons of its own, so only one that lost a victim is suspect."""
-        if whole.gang and not all(self._ledger.stays(ask.pod.uid) for ask in whole.asks):
-            self._gangs.suspect(whole.gang)
+        if order.whole:
+            self._gangs.look_for_losses_later(order.whole)
 
     def _on_fate_changed(self, ask: Ask) -> None:
         if ask.gang:

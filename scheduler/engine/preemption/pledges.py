@@ -19,7 +19,7 @@ from scheduler.model.shape import Shape
 from scheduler.model.subscriptions import Subscriptions
 from scheduler.nodes.fit import Fit
 from scheduler.nodes.table import Host
-from scheduler.queues.app import Ask
+from scheduler.queues.app import Ask, Member
 from scheduler.queues.gang import Gang, Phase, Want, demand_of
 from scheduler.queues.headroom import find_shortage, find_shortages
 
@@ -80,6 +80,12 @@ class Pledges:
     def void_for(self, ask: Ask) -> None:
         if pledge := self.of.get(ask):
             self.void(pledge)
+
+    def limits_changed(self) -> None:
+        """A slot of `maxapplications` that only pledges hold must not outlast a lower limit."""
+        for ask, pledge in self.of.items():
+            if ask.member and _has_lost_its_slot(ask.member):
+                self.void(pledge)
 
     def review(self) -> int:
         """Void those that can no longer come true, and move those that need not wait.
@@ -176,6 +182,13 @@ class Pledges:
                 if self._ledger.standing(uid) is Standing.PLEDGED:
                     trial.lift(uid)
             return confirm(trial, pledge.seats)
+
+
+def _has_lost_its_slot(member: Member) -> bool:
+    route = member.route
+    accounts = () if member.ran else route.tracked_accounts
+    accounts += () if member.app.ran else route.queue_accounts
+    return any(0 < account.max_apps < len(account.apps) for account in accounts)
 
 
 def _as_it_is(want: Want) -> Want:
