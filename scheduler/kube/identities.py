@@ -6,6 +6,7 @@ from functools import lru_cache
 import msgspec
 
 from scheduler.kube import keys
+from scheduler.kube.text_cache import cached_by_length
 from scheduler.model.objects import Identity, Record
 
 # Room for a thousand directory groups. The Binding repeats the text, and must stay small.
@@ -26,7 +27,7 @@ def read_identity(text: str, max_length: int = MAX_IDENTITY_LENGTH) -> Identity:
     return _read_identity(text)
 
 
-@lru_cache(maxsize=1024)
+@cached_by_length
 def _read_identity(text: str) -> Identity:
     try:
         info = msgspec.json.decode(text, type=_UserInfo)

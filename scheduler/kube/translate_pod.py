@@ -7,13 +7,15 @@ from scheduler.kube import keys
 from scheduler.kube.conduct import read_conduct
 from scheduler.kube.gangs.membership import read_membership, read_progress
 from scheduler.kube.identities import read_identity, read_record, service_account
-from scheduler.kube.pod_rules import PodRules, shared
+from scheduler.kube.pod_rules import PodRules
 from scheduler.kube.pod_size import pod_request
+from scheduler.kube.rule_limits import above
 from scheduler.kube.schema import Metadata, PodJson
 from scheduler.model.gang import GangKey, Placeholder
 from scheduler.model.objects import Claim, Pod
 from scheduler.model.refusal import Refusal, Why
-from scheduler.model.shape import Shape
+from scheduler.model.resources import MAX_RESOURCE_TYPES
+from scheduler.model.shape import Constraints, Shape
 
 # Annotations may be far longer than labels, and these go into the Binding and into messages.
 MAX_NAME_LENGTH = 2048
@@ -28,19 +30,23 @@ def translate_pod(pod: PodJson, scheduler_names: Container[str]) -> Pod | None:
         return None
     if not node and (not is_ours or meta.deletion_timestamp or spec.scheduling_gates):
         return None
-    rules = PodRules(pod)
+    rules, request = PodRules(pod), pod_request(pod)
+    excess = "" if node else rules.excess() or above(len(request), MAX_RESOURCE_TYPES, "resources")
     if node:
-        shape, preferences = Shape(pod_request(pod)), None
+        shape, preferences = Shape(request), None
+    elif excess:
+        # Tolerations can be added while a bind is in flight. If that fails, no node may do.
+        shape, preferences = Shape(request, Constraints(node_terms=())), None
     else:
         needs, preferences = rules.needs_and_preferences()
-        shape = Shape(pod_request(pod), rules.constraints(), needs)
+        shape = Shape(request, rules.constraints(), needs)
     placeholder = _placeholder(pod) if is_ours and meta.name.startswith("tg-") else None
-    claim = _claim(pod, rules) if is_ours and not placeholder else None
+    claim = _claim(pod, rules, excess) if is_ours and not placeholder else None
     return Pod(
         meta.uid,
         meta.namespace,
         meta.name,
-        shared(shape),
+        rules.shared(shape, len(request)),
         node,
         claim=claim,
         record=read_record(meta.annotations) if node and claim else None,
@@ -70,7 +76,7 @@ def _placeholder(pod: PodJson) -> Placeholder | None:
     return Placeholder(gang, meta.annotations.get(keys.TASK_GROUP, ""))
 
 
-def _claim(pod: PodJson, rules: PodRules) -> Claim:
+def _claim(pod: PodJson, rules: PodRules, excess: str) -> Claim:
     meta, spec = pod.metadata, pod.spec
     gang = read_membership(meta)
     app = _app_id(meta)
@@ -79,6 +85,8 @@ def _claim(pod: PodJson, rules: PodRules) -> Claim:
     if spec.resource_claims:
         text = "Fairlead does not support dynamic resource allocation (spec.resourceClaims)."
         obstacle = Refusal(Why.UNSUPPORTED, text)
+    if excess:
+        obstacle = Refusal(Why.UNSUPPORTED, f"The pod's spec is too large: {excess}.")
     for key, value in ((keys.APP_ID, app), (keys.QUEUE, queue)):
         if len(value) > MAX_NAME_LENGTH:
             text = f"Annotation {key} is longer than {MAX_NAME_LENGTH:,} characters."

@@ -42,6 +42,7 @@ BAD = [
     (declaring(minResource={"memory": "1e999"}), INVALID, "too large"),
     (declaring(minResource={"cpu": "9" * 100_000}), INVALID, "is not a quantity"),
     (declaring(tolerations=[7]), INVALID, "tolerations"),
+    ({"nodeSelector": {f"k{n}": "v" for n in range(5000)}}, "Unsupported", "5,000 node labels"),
     (asking(memory="1e999"), "Unschedulable", "Insufficient memory"),
     (asking(memory="9223372036854775807"), "Unschedulable", "Insufficient memory"),
     (asking(cpu="1e30"), "Unschedulable", "Insufficient cpu"),

@@ -47,6 +47,11 @@ DOCUMENTED = [
     ("Pod", "Characters in `user.info`", identities.MAX_IDENTITY_LENGTH),
     ("Pod", "Pod affinity", rule_limits.MAX_POD_TERMS),
     ("Pod", "Namespaces", rule_limits.MAX_SELECTOR_WORDS),
+    ("Pod", "Node affinity", rule_limits.MAX_NODE_REQUIREMENTS),
+    ("Pod", "Different node labels", rule_limits.MAX_NODE_LABELS),
+    ("Pod", "Tolerations", rule_limits.MAX_TOLERATIONS),
+    ("Pod", "Volumes", rule_limits.MAX_VOLUMES),
+    ("Pod", "Resources", resources.MAX_RESOURCE_TYPES),
     ("Gang", "Members", gang.MAX_MEMBERS),
     ("Gang", "Task groups", task_groups.MAX_GROUPS),
     ("Gang", "Resources", gang.MAX_RESOURCES),
@@ -125,7 +130,34 @@ def in_namespaces(words, app="good"):
     return k8s.apart(k8s.term(app, namespaces=["default", *numbered(words - 3)]))
 
 
+def spec_problem(**spec):
+    return pod_problem({"spec": spec})
+
+
+def requirements_problem(count):
+    terms = [{"matchExpressions": [{"key": k8s.ZONE, "operator": "Exists"}]}] * count
+    return spec_problem(affinity={"nodeAffinity": {k8s.REQUIRED: {"nodeSelectorTerms": terms}}})
+
+
+def requests_problem(count):
+    requests = dict.fromkeys(numbered(count - 1), "1")
+    return spec_problem(containers=[{"name": "main", "resources": {"requests": requests}}])
+
+
 BOUNDARIES = {
+    "terms": (rule_limits.MAX_POD_TERMS, lambda n: pod_problem(shunning(n - 1), k8s.spread("x"))),
+    "words": (rule_limits.MAX_SELECTOR_WORDS, lambda n: pod_problem(in_namespaces(n, "other"))),
+    "requirements": (rule_limits.MAX_NODE_REQUIREMENTS, requirements_problem),
+    "labels": (
+        rule_limits.MAX_NODE_LABELS,
+        lambda n: spec_problem(nodeSelector=dict.fromkeys(numbered(n), "v")),
+    ),
+    "tolerations": (
+        rule_limits.MAX_TOLERATIONS,
+        lambda n: spec_problem(tolerations=[{"key": key} for key in numbered(n)]),
+    ),
+    "volumes": (rule_limits.MAX_VOLUMES, lambda n: pod_problem(k8s.mounting(*numbered(n)))),
+    "requests": (resources.MAX_RESOURCE_TYPES, requests_problem),
     "queues": (
         sizes.MAX_QUEUES,
         lambda n: file_problem(queues=[{"name": q} for q in numbered(n - 1)]),
@@ -257,7 +289,9 @@ def long_texts(n):
     filler = f"{n}".ljust(60_000, "x")
     groups = json.dumps([{"name": filler, "minMember": 1, "minResource": {}}])
     notes = {"task-groups": groups, "schedulingPolicyParameters": filler}
+    notes["user.info"] = json.dumps({"user": filler})
     return [
+        k8s.near(k8s.term(filler), weight=1),
         batch.noted(**{batch.Y + key: text for key, text in notes.items()}),
         k8s.merged(k8s.near(k8s.term(filler), weight=1), {"spec": {"nodeName": "a0"}}),
     ]
