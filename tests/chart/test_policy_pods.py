@@ -2,6 +2,7 @@
 
 import pytest
 
+from scheduler.kube import keys
 from scheduler.sandbox.objects import USER_ANNOTATION
 from tests.chart.cluster import Requester
 from tests.chart.workloads import PODS, annotation_patch, collection, store, workload
@@ -11,6 +12,7 @@ AS_ANALYST = {USER_ANNOTATION: '{"user":"analyst","groups":["ml","staff"]}'}
 AS_INTERN = {USER_ANNOTATION: '{"user":"intern","groups":["ml"]}'}
 RECORD = {"fairlead/queue": "root.ml", "fairlead/app": "train", "fairlead/user": "analyst"}
 DRIVER = [{"apiVersion": "v1", "kind": "Pod", "name": "driver", "uid": "1"}]
+PLACING_LABELS = (keys.QUEUE, keys.APP_ID, *keys.OTHER_QUEUE_LABELS, *keys.OTHER_APP_ID_LABELS)
 CONTROLLER = "system:serviceaccount:kube-system:replicaset-controller"
 
 
@@ -56,11 +58,9 @@ def test_nobody_borrows_or_sheds_an_identity_through_an_owner(guarded, analyst):
 @pytest.mark.parametrize(
     "edit",
     [
-        metadata(labels={"queue": "root.other"}),
-        metadata(labels={"yunikorn.apache.org/queue": "root.other"}),
-        metadata(labels={"applicationId": "other"}),
-        metadata(annotations={"yunikorn.apache.org/queue": None}),
-        metadata(annotations={"yunikorn.apache.org/app-id": "other"}),
+        *(metadata(labels={key: "other"}) for key in PLACING_LABELS),
+        *(metadata(annotations={key: "true"}) for key in (keys.APP_ID, *keys.PLACEHOLDER_MARKS)),
+        metadata(annotations={keys.QUEUE: None}),
     ],
 )
 def test_a_running_pod_without_a_record_keeps_its_queue_and_app(guarded, analyst, edit):

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import socket
 from base64 import b64decode, b64encode
 from datetime import timedelta
 
@@ -133,6 +134,18 @@ def test_a_certificate_from_elsewhere_is_served_and_left_alone(idle):
     eventually(lambda: answers(idle))
     webhook.stop()
     assert stored_pair(idle) == pair
+
+
+def test_a_bad_start_says_why(idle):
+    waiting = idle.start_webhook("--secret=absent")
+    eventually(lambda: 'secrets "absent" is forbidden' in waiting.log.read_text())
+    assert waiting.get("/healthz")
+    assert not waiting.get("/readyz")
+    waiting.stop()
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        crowded = idle.start_webhook(f"--listen=127.0.0.1:{taken.getsockname()[1]}")
+        assert crowded.process.wait(60) == 1
+    assert "Cannot listen on 127.0.0.1" in crowded.log.read_text().splitlines()[-1]
 
 
 def test_an_outage_refuses_only_new_work_that_names_fairlead(idle):

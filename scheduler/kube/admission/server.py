@@ -12,8 +12,8 @@ from aiohttp import web
 from scheduler.kube.admission.templates import KINDS, outline
 from scheduler.kube.connection import ClusterError
 
-# A review holds two versions of an object of up to 3 MiB, and JSON escapes take six bytes.
-_MAX_REVIEW_BYTES = 40 * 2**20
+# A review holds two versions of a ConfigMap of up to 1 MiB, and a JSON escape takes six bytes.
+_MAX_REVIEW_BYTES = 16 * 2**20
 
 
 class Server(kopf.WebhookServer):
