@@ -6,12 +6,15 @@ import json
 import os
 import ssl
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import psutil
 import pytest
 import urllib3
 
 from scheduler.kube.admission import templates
+from scheduler.kube.admission.stamps import Trust, decide
+from scheduler.model.objects import Identity
 from scheduler.sandbox import objects
 from scheduler.sandbox.control_plane import ControlPlane
 from scheduler.sandbox.objects import USER_ANNOTATION
@@ -25,6 +28,7 @@ BUILDER = {"user": "builder", "groups": ["staff", "system:authenticated"]}
 OURS = {"schedulerName": "fairlead"}
 REUSABLE = [kind for kind in KINDS if kind not in ("Pod", "Job")]
 NEW_IMAGE = {"spec": {"containers": [{"name": "main", "image": "other"}]}}
+CONTROLLER = "system:serviceaccount:kube-system:job-controller"
 CONFIGMAPS = "/api/v1/namespaces/fairlead/configmaps"
 QUEUES = """
 partitions:
@@ -196,10 +200,39 @@ def test_a_queueing_tool_that_places_a_suspended_job_does_not_take_it_over(analy
     assert identity("Job", builder.send("PATCH", path, edit)) == ANALYST
 
 
+def test_taking_a_stamp_out_again_spares_the_other_annotations(release, builder):
+    controller = Requester(release.plane, CONTROLLER, "staff")
+    for kind in ("Pod", "Job"):
+        path, body = submit(controller, kind, {"note": "kept"})
+        reply = builder.send("PATCH", path, annotation_patch(kind, naming("builder", "staff")))
+        assert identity(kind, reply) is None
+        stored = pod_of(kind, reply.json())["metadata"]
+        assert stored["annotations"] == {"note": "kept"}
+        assert stored["labels"]["name"] == body["metadata"]["name"]
+
+
+def test_being_asked_again_changes_nothing():
+    def version(kind, stamp, image):
+        annotations = {} if stamp is None else {USER_ANNOTATION: stamp}
+        pod = {"metadata": {"annotations": annotations}, "spec": {"image": image}}
+        return templates.outline(templates.around(pod, kind), kind)
+
+    stamps = [None, *(naming(user, "ml")[USER_ANNOTATION] for user in ("analyst", "intern"))]
+    senders = [Identity("analyst", ("ml", "staff")), Identity("airflow", ("tools",))]
+    trust = Trust(["airflow"], [])
+    for name, sender, given in product(("jobs", "cronjobs"), senders, stamps):
+        kind = templates.KINDS[name]
+        for old in (None, *(version(kind, *each) for each in product(stamps, "ab"))):
+            first = decide(kind, version(kind, given, "a"), old, sender, trust).stamp
+            assert decide(kind, version(kind, first, "a"), old, sender, trust).stamp == first
+
+
 def test_namespaces_opt_in(release, analyst):
-    def admitted(namespace, sender=analyst, kind="Pod", **spec):
+    def admitted(namespace, sender=analyst, kind="Pod", owners=(), **spec):
         path = collection(kind).replace("default", namespace) + "?dryRun=All"
-        reply = sender.send("POST", path, workload(kind, None, **spec))
+        body = workload(kind, None, **spec)
+        body["metadata"]["ownerReferences"] = owners
+        reply = sender.send("POST", path, body)
         user = (identity(kind, reply) or {}).get("user")
         return pod_of(kind, reply.json())["spec"]["schedulerName"], user
 
@@ -208,8 +241,9 @@ def test_namespaces_opt_in(release, analyst):
     for name in ("kube-system", "fairlead"):
         api.patch(f"/api/v1/namespaces/{name}", {"metadata": {"labels": label}})
     eventually(lambda: admitted("batch") == ("fairlead", "analyst"))
-    controller = Requester(release.plane, "system:serviceaccount:kube-system:x", "staff")
-    assert admitted("batch", controller)[0] == "fairlead"
+    controller = Requester(release.plane, CONTROLLER, "staff")
+    owner = {"apiVersion": "batch/v1", "kind": "Job", "name": "j", "uid": "1", "controller": True}
+    assert admitted("batch", controller, owners=[owner]) == ("fairlead", None)
     assert admitted("batch", kind="Deployment") == ("default-scheduler", "analyst")
     assert admitted("batch", controller, kind="ReplicaSet") == ("default-scheduler", None)
     assert admitted("batch", schedulerName="other") == ("other", None)
@@ -252,7 +286,7 @@ def test_a_config_is_judged_together_with_the_other_one(release):
 
 
 def test_pods_are_admitted_while_a_large_config_is_checked(release):
-    # With an old version too, the review would be over aiohttp's limit of 1 MiB.
+    # JSON escapes take the review over aiohttp's default limit of 1 MiB.
     leaves = "".join(f"          - name: q{n}\n" for n in range(4000)) + "          - nam: x\n"
     padding = {"padding": "<" * 800_000}
     webhook = psutil.Process(release.webhook.process.pid)
@@ -356,4 +390,13 @@ def test_a_user_limit_follows_a_person_through_controllers_and_a_restart(release
     assert json.loads(templates.stamp_of(deployment["spec"]["template"])) == BUILDER
     assert "collisionCount" not in deployment["status"]
     manager.kill()
+
+    driver = analyst.send("POST", PODS, objects.pod("driver")).json()["metadata"]
+    executor = objects.pod("executor", cpu=4)
+    owner = {"apiVersion": "v1", "kind": "Pod", "name": "driver", "uid": driver["uid"]}
+    executor["metadata"]["ownerReferences"] = [owner]
+    account = Requester(plane, "system:serviceaccount:default:default")
+    assert account.send("POST", PODS, executor).status == 201
+    (condition,) = eventually(lambda: api.get(f"{PODS}/executor")["status"].get("conditions"))
+    assert (condition["reason"], "analyst" in condition["message"]) == ("UserLimit", True)
     scheduler.stop()

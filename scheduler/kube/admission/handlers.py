@@ -9,7 +9,7 @@ import msgspec
 from scheduler.kube import keys
 from scheduler.kube.admission.config_guard import ConfigGuard
 from scheduler.kube.admission.stamps import StampError, Trust, decide
-from scheduler.kube.admission.templates import KINDS, Json, around
+from scheduler.kube.admission.templates import KINDS, Json, around, pod_in, stamp_of
 from scheduler.kube.schema import ConfigMapJson
 from scheduler.model.objects import Identity
 
@@ -39,12 +39,13 @@ def register_stamping(
         except StampError as error:
             raise kopf.AdmissionError(str(error), code=403) from None
         pod: dict[str, Any] = {}
-        if verdict.stamp is not None or old is not None:
+        if verdict.stamp != stamp_of(pod_in(body, kind)):
             pod["metadata"] = {"annotations": {keys.USER_INFO: verdict.stamp}}
         # Templates keep their scheduler, so that a namespace can opt out again.
         if param and old is None and not kind.path_to_pod:
             pod["spec"] = {"schedulerName": param}
-        patch.update(around(pod, kind))
+        if pod:
+            patch.update(around(pod, kind))
         warnings.extend(filter(None, [verdict.warning]))
 
     paths = {"stamp": None, **{f"opt-in/{name}": name for name in scheduler_names}}

@@ -61,8 +61,10 @@ def outline(body: Json, kind: Kind) -> dict[str, Any]:
     if "metadata" in pod:
         kept["metadata"] = {}
         if "annotations" in pod["metadata"]:
-            stamp = stamp_of(pod)
-            kept["metadata"]["annotations"] = {} if stamp is None else {keys.USER_INFO: stamp}
+            # kopf removes a mapping that it has emptied, which would take all the real ones along.
+            annotations = kept["metadata"]["annotations"] = {"others": ""}
+            if (stamp := stamp_of(pod)) is not None:
+                annotations[keys.USER_INFO] = stamp
     small = around(kept, kind)
     owners = body.get("metadata", {}).get("ownerReferences", [])
     small.setdefault("metadata", {})["ownerReferences"] = owners
