@@ -17,16 +17,21 @@ import aiohttp
 import msgspec
 from aiohttp.connector import Connection as HttpConnection
 
-from scheduler.kube.api import NO_REPLY, Reply
+from scheduler.kube.api import SILENCE_SECONDS, Reply, no_reply, reply_of
+from scheduler.kube.complaints import Complaints
 from scheduler.kube.connection import Connection
 from scheduler.kube.mirror import Mirror
 from scheduler.kube.nesting import decode, without_depths
 from scheduler.kube.telemetry import Telemetry
-from scheduler.kube.vigil import Vigil
+from scheduler.kube.vigil import GAP_SECONDS, Vigil
 
 logger = logging.getLogger(__name__)
 
+# kopf waits this long before it repeats a failed request.
+RETRY_SECONDS = 1.0
 _REPEAT_SECONDS = 0.5
+# A page may be slow to begin, but then it flows.
+_STALL_SECONDS = 10
 _LIST_AGAIN = b'{"type":"ERROR","object":{"code":410}}\n'
 _BOOKMARK = b'{"type":"BOOKMARK","object":{"metadata":{"resourceVersion":"%b"}}}\n'
 
@@ -56,12 +61,15 @@ class Adapter:
     ) -> None:
         self._connection = connection
         self._errors = telemetry.api_errors
+        self._complaints = Complaints(logger)
         self._mirrors = {mirror.plural: mirror for mirror in mirrors}
         self._vigils = {plural: Vigil() for plural in self._mirrors}
         self._busy_kinds = busy_kinds
         self._namespace = namespace
         self._watches: dict[str, aiohttp.ClientResponse] = {}
         self._doubts_at_request: dict[str, int] = {}
+        # Kinds whose present list has timed out once.
+        self._slow: set[str] = set()
         self._not_before: dict[tuple[str, bool], float] = {}
 
     def session(self) -> aiohttp.ClientSession:
@@ -76,7 +84,7 @@ class Adapter:
 
             async def json(self, **options: Any) -> Any:
                 if self.status == 200 and self.url.name in adapter._mirrors:
-                    return adapter._take_page(self.url.name, await self.read())
+                    return adapter._take_page(self.url.name, await adapter._read_page(self))
                 return await super().json(**options)
 
         return self._connection.session(self._send, response_class=Response)
@@ -92,8 +100,10 @@ class Adapter:
             await asyncio.sleep(_REPEAT_SECONDS)
             for plural, mirror in self._mirrors.items():
                 if mirror.is_complete and (lapse := self._vigils[plural].lapse()):
-                    logger.warning("The view of %s is stale: %s", plural, lapse)
                     mirror.problem = mirror.problem or lapse
+                    # An outage takes every kind, and the first says it all.
+                    if all(each.is_complete for each in self._mirrors.values()):
+                        logger.warning("The view of %s is stale: %s", plural, mirror.problem)
                     self.list_again(plural)
 
     async def _send(
@@ -104,40 +114,68 @@ class Adapter:
             # kopf watches every kind in the same namespaces, and we may read only our own.
             own = url.parent / "namespaces" / self._namespace / plural
             request.url = own.with_query(url.query)
-        mirror = self._mirrors.get(plural)
+        mirror, is_watch = self._mirrors.get(plural), "watch" in url.query
         if mirror and "continue" not in url.query:
-            await self._pace(plural, "watch" in url.query)
-            if "watch" not in url.query:
+            await self._pace(plural, is_watch)
+            if not is_watch:
                 mirror.begin_list()
                 self._doubts_at_request[plural] = mirror.doubts
         try:
-            response = await send(request)
-        except aiohttp.ClientError as error:
-            self._failed(mirror, Reply(NO_REPLY, str(error).encode()))
+            async with asyncio.timeout(self._patience(mirror, is_watch)):
+                response = await send(request)
+                if response.ok and mirror:
+                    return response
+                reply = await reply_of(response)
+        except (aiohttp.ClientError, TimeoutError) as error:
+            if isinstance(error, TimeoutError) and not is_watch:
+                self._slow.add(plural)
+            self._failed(mirror, no_reply(error))
+            # kopf would end at a broken body.
+            if isinstance(error, aiohttp.ClientPayloadError):
+                raise aiohttp.ClientConnectionError from error
             raise
-        if not response.ok:
-            self._failed(mirror, Reply(response.status, await response.read()))
-        if response.status == 401:
-            # kopf would close the session to log in again. We renew its token in place.
+        if reply.ok:
+            return response
+        self._failed(mirror, reply)
+        if reply.status == 401:
             self._connection.credentials_rejected()
-            response.release()
-            raise aiohttp.ClientConnectionError("the API server rejected our credentials")
-        if response.status == 410 and mirror:
-            # kopf would end. It lists again after a broken list, or an expiry inside a watch.
+        if reply.status == 410 and mirror and is_watch:
+            # kopf lists again after an expiry inside a watch.
             mirror.doubt()
-            if "watch" not in url.query:
-                response.release()
-                raise aiohttp.ClientPayloadError("the resource version has expired")
             response.status = 200
             response.content = self._tap(response)  # type: ignore[assignment]
-        return response
+            return response
+        # kopf ends at most statuses, and closes the session at 401. These errors it outlives.
+        await asyncio.sleep(reply.retry_after - RETRY_SECONDS)
+        if "continue" in url.query and not reply.is_transient:
+            raise aiohttp.ClientPayloadError("the list must start afresh")
+        raise aiohttp.ClientConnectionError(reply.message)
+
+    def _patience(self, mirror: Mirror[Any, Any] | None, is_watch: bool) -> float | None:
+        """How long a reply may take to begin."""
+        if mirror and is_watch and mirror.is_complete:
+            return GAP_SECONDS
+        # A dead connection is likelier than a server that slow, but that must get its time too.
+        return None if mirror and mirror.plural in self._slow else SILENCE_SECONDS
 
     def _failed(self, mirror: Mirror[Any, Any] | None, reply: Reply) -> None:
         self._errors.labels("watch", reply.status).inc()
-        problem = reply.message or f"status {reply.status}"
-        if mirror and problem != mirror.problem:
-            mirror.problem = problem
-            logger.warning("Cannot read %s: %s", mirror.plural, problem)
+        what = mirror.plural if mirror else "the API server's list of kinds"
+        if mirror:
+            mirror.problem = reply.message
+        # Each missing permission needs its own line. Other faults strike all kinds alike.
+        cause = (reply.status, what if reply.status == 403 else "")
+        self._complaints.add(cause, f"Cannot read {what}: {reply.message}")
+
+    async def _read_page(self, response: aiohttp.ClientResponse) -> bytes:
+        chunks = []
+        try:
+            while chunk := await asyncio.wait_for(response.content.readany(), _STALL_SECONDS):
+                chunks.append(chunk)
+        except (aiohttp.ClientError, TimeoutError) as error:
+            self._failed(self._mirrors[response.url.name], no_reply(error))
+            raise
+        return b"".join(chunks)
 
     async def _pace(self, plural: str, is_watch: bool) -> None:
         """kopf repeats a watch that ends at once with no pause, which floods a sick server."""
@@ -152,6 +190,7 @@ class Adapter:
             is_current = mirror.doubts == self._doubts_at_request[plural]
             mirror.end_list(page.metadata["resourceVersion"], is_current)
             self._vigils[plural].listed()
+            self._slow.discard(plural)
         return {"metadata": page.metadata, "items": []}
 
     def _tap(self, response: aiohttp.ClientResponse) -> "_TappedStream":
@@ -177,7 +216,7 @@ class _TappedStream:
         unfinished = b""
         self._vigil.opened()
         while self._mirror.is_complete:
-            chunk = b""
+            self._mirror.problem, chunk = "", b""
             try:
                 chunk = await self._stream.read(size)
             finally:
@@ -186,7 +225,6 @@ class _TappedStream:
             if not chunk:
                 return
             self._vigil.heard()
-            self._mirror.problem = ""
             *lines, unfinished = (unfinished + chunk).split(b"\n")
             yield b"".join(self._for_kopf(lines))
         yield _LIST_AGAIN

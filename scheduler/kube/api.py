@@ -50,7 +50,7 @@ class Reply(msgspec.Struct, frozen=True, gc=False):
         try:
             return msgspec.json.decode(self.body, type=_Status).message
         except msgspec.DecodeError:
-            return self.body[:500].decode(errors="replace").strip()
+            return self.body[:500].decode(errors="replace").strip() or f"status {self.status}"
 
     def json(self) -> Any:
         return decode(_ANYTHING, self.body)
@@ -91,10 +91,9 @@ class Api:
                 allow_redirects=False,
                 timeout=_TIMEOUTS[seconds],
             ) as response:
-                wait = response.headers.get("Retry-After", "")
-                reply = Reply(response.status, await response.read(), _seconds(wait))
+                reply = await reply_of(response)
         except (aiohttp.ClientError, TimeoutError, OSError) as error:
-            reply = Reply(NO_REPLY, (str(error) or "the request timed out").encode())
+            reply = no_reply(error)
         if not reply.ok and reply.status != expect:
             self._errors.labels(operation, reply.status).inc()
             if reply.status == 401:
@@ -116,6 +115,15 @@ class Api:
         except (aiohttp.ClientError, TimeoutError, OSError) as error:
             self._errors.labels("watch", getattr(error, "status", NO_REPLY)).inc()
             yield _BROKEN
+
+
+async def reply_of(response: aiohttp.ClientResponse) -> Reply:
+    wait = _seconds(response.headers.get("Retry-After", ""))
+    return Reply(response.status, await response.read(), wait)
+
+
+def no_reply(error: Exception) -> Reply:
+    return Reply(NO_REPLY, (str(error) or "the request timed out").encode())
 
 
 def _patch_type(path: str) -> dict[str, str]:

@@ -9,6 +9,7 @@ from enum import StrEnum
 import msgspec
 
 from scheduler.kube.api import NO_REPLY, Api, Reply, pod_path
+from scheduler.kube.complaints import Complaints
 from scheduler.kube.gangs.membership import progress_annotation
 from scheduler.kube.identities import record_annotations
 from scheduler.kube.nesting import decode
@@ -56,6 +57,7 @@ class Binder:
         self._reporter = reporter
         self._telemetry = telemetry
         self._outcomes = {outcome: telemetry.binds.labels(outcome) for outcome in Outcome}
+        self._complaints = Complaints(logger)
         self._post = post
         self._may_write = may_write
         self._queue: asyncio.Queue[Bind] = asyncio.Queue()
@@ -96,6 +98,7 @@ class Binder:
                 if outcome is Outcome.THROTTLED:
                     # It has not run, and any other bind would fare the same.
                     self._unsettled.discard(bind.pod.uid)
+                    self._complaints.add(outcome, f"Binds are throttled: {reply.message}")
                     await asyncio.sleep(reply.retry_after)
             if outcome is Outcome.UNKNOWN:
                 self._tasks.create_task(self._settle(bind, reply))
@@ -109,8 +112,8 @@ class Binder:
     async def _settle(self, bind: Bind, reply: Reply) -> None:
         """Resend the same bind until its outcome is certain. Its room stays charged meanwhile."""
         pod, outcome, pause = bind.pod, Outcome.UNKNOWN, 0.1
-        logger.warning(
-            "No clear answer to binding %s/%s: %s", pod.namespace, pod.name, reply.message
+        self._complaints.add(
+            reply.status, f"No clear answer to binding {pod.namespace}/{pod.name}: {reply.message}"
         )
         text = f"The bind to node {bind.node} has no clear answer yet, and is being sent again."
         self._post(BindDelayed(pod.uid, text))
@@ -191,6 +194,9 @@ class Binder:
         self._unsettled.discard(pod.uid)
         logger.debug("Bind of %s/%s to %s: %s", pod.namespace, pod.name, bind.node, outcome)
         if outcome is Outcome.REFUSED:
+            self._complaints.add(
+                outcome, f"Cannot bind {pod.namespace}/{pod.name}: {reply.message}"
+            )
             self._post(BindRefused(pod.uid, f"The API server refused the bind: {reply.message}"))
             return
         self._post(BindAnswered(pod.uid))

@@ -8,6 +8,7 @@ from scheduler.config.settings import Settings
 from scheduler.engine.engine import Configured
 from scheduler.kube import state
 from scheduler.kube.api import Api
+from scheduler.kube.complaints import Complaints
 from scheduler.kube.config_layers import Config, ConfigError, load, merge
 from scheduler.kube.reporter import Reporter, Subject
 from scheduler.kube.schema import ConfigMapJson
@@ -36,6 +37,7 @@ class ConfigSource:
         self._names = names
         self._owners = owners
         self._may_write = may_write
+        self._complaints = Complaints(logger)
         self._changed = asyncio.Event()
         self._in_force: Config | None = None
         self._error = ""
@@ -144,5 +146,7 @@ class ConfigSource:
         reply = await self._api.call("state", method, path, manifest, expect=409)
         # After a conflict, the watch brings the newer version and another review.
         if not reply.ok and reply.status != 409:
-            logger.warning("Cannot save the config in %s: %s", state.NAME, reply.message)
+            self._complaints.add(
+                reply.status, f"Cannot save the config in {state.NAME}: {reply.message}"
+            )
             asyncio.get_running_loop().call_later(_SAVE_AGAIN_SECONDS, self.review)

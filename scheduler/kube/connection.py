@@ -12,6 +12,8 @@ from typing import Any
 import aiohttp
 from kubernetes import client, config
 
+from scheduler.kube.complaints import Complaints
+
 logger = logging.getLogger(__name__)
 
 # The kubelet rotates a token long before it expires, and Kubernetes' clients reread it this often.
@@ -61,6 +63,7 @@ class Connection:
         self._rejected.set()
 
     async def keep_credentials_fresh(self) -> None:
+        complaints = Complaints(logger)
         while True:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._rejected.wait(), _REFRESH_SECONDS)
@@ -69,7 +72,7 @@ class Connection:
                 # Someone may have switched the kubeconfig to another cluster.
                 self._present(fresh if fresh.host == self._config.host else self._config)
             except Exception as error:
-                logger.warning("Cannot reread the credentials: %s", error)
+                complaints.add(type(error).__name__, f"Cannot reread the credentials: {error}")
             await asyncio.sleep(1)
             self._rejected.clear()
 

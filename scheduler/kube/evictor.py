@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Sequence
 
 from scheduler.kube.api import NO_REPLY, Api, Reply, pod_path
+from scheduler.kube.complaints import Complaints
 from scheduler.kube.polling import until
 from scheduler.kube.reporter import Reporter, subject_of
 from scheduler.kube.telemetry import Telemetry
@@ -33,6 +34,7 @@ class Evictor:
         self._reporter = reporter
         self._telemetry = telemetry
         self._stays = stays
+        self._complaints = Complaints(logger)
         self._post = post
         self._may_write = may_write
         self._slots = asyncio.Semaphore(CONCURRENCY)
@@ -113,10 +115,12 @@ class Evictor:
                 return True
             if not (reply.is_transient or reply.status == 409) or _is_final(reply):
                 break
-            may_have_landed |= reply.status == NO_REPLY and not is_dry_run
+            may_have_landed |= (reply.status == NO_REPLY or reply.status >= 500) and not is_dry_run
             await asyncio.sleep(reply.retry_after)
         self._telemetry.evictions_refused.inc()
-        logger.warning("Cannot evict %s/%s: %s", pod.namespace, pod.name, reply.message)
+        self._complaints.add(
+            reply.status, f"Cannot evict {pod.namespace}/{pod.name}: {reply.message}"
+        )
         return False
 
     def _announce(self, victim: Victim) -> None:

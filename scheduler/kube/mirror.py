@@ -6,6 +6,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
 
+from scheduler.kube.complaints import Complaints
 from scheduler.kube.nesting import decode
 from scheduler.kube.schema import Object
 
@@ -46,6 +47,7 @@ class Mirror(Generic[J, V]):
         self._on_seen = on_seen
         self._on_gone = on_gone
         self._hooks = hooks
+        self._complaints = Complaints(logger, logging.ERROR)
         self._listed: list[tuple[int, str, V | None]] = []
         self._list_version = 0
         self._late_versions: dict[str, int] = {}
@@ -62,6 +64,10 @@ class Mirror(Generic[J, V]):
         """Something may have been missed, so only a new list will do."""
         self.doubts += 1
         self._set_complete(False)
+
+    def make_do(self) -> None:
+        """No list is to be had, and what the last one showed must serve."""
+        self._set_complete(True)
 
     def begin_list(self) -> None:
         self._listed = []
@@ -113,18 +119,20 @@ class Mirror(Generic[J, V]):
         try:
             return decode(self._decoder, item)
         except msgspec.DecodeError as error:
-            logger.error("Skipping one of the %s: %s: %r", self.plural, error, bytes(item)[:200])
-            self._hooks.on_unreadable(self.plural)
+            self._skip(f"one of the {self.plural}: {error}: {bytes(item)[:200]!r}")
             return None
 
     def _value_of(self, body: J) -> V | None:
         try:
             return self._translate(body)
-        except Exception:
+        except Exception as error:
             # Otherwise one object would end every replica, again and again.
-            logger.exception("Skipping %s of the %s", body.metadata.key, self.plural)
-            self._hooks.on_unreadable(self.plural)
+            self._skip(f"{body.metadata.key} of the {self.plural}", error)
             return self.values.get(self._key(body))
+
+    def _skip(self, what: str, error: Exception | None = None) -> None:
+        self._complaints.add(error is None, f"Skipping {what}", error)
+        self._hooks.on_unreadable(self.plural)
 
     def _set(self, key: str, value: V | None) -> None:
         if value is None:

@@ -9,7 +9,7 @@ from typing import Any
 import kopf
 import msgspec
 
-from scheduler.kube.adapter import Adapter
+from scheduler.kube.adapter import RETRY_SECONDS, Adapter
 from scheduler.kube.api import SILENCE_SECONDS, WATCH_SECONDS
 from scheduler.kube.mirror import Mirror
 
@@ -42,7 +42,7 @@ async def start_operator(
 ) -> Collection[asyncio.Task[Any]]:
     """Returns the tasks for `kopf.run_tasks`. Also takes over SIGINT and SIGTERM."""
     registry = kopf.OperatorRegistry()
-    # It would log every try at every kind. The adapter logs each cause once.
+    # It would log every try at every kind. The adapter logs each cause.
     logging.getLogger("kopf._cogs.clients.watching").setLevel(logging.CRITICAL)
 
     @kopf.on.login(registry=registry)
@@ -86,6 +86,6 @@ def _settings() -> kopf.OperatorSettings:
     # The API server itself gives a page up after a minute.
     settings.networking.request_timeout = 65
     # By default the operator ends after a minute of errors, and we would lose our warm view.
-    settings.networking.error_backoffs = itertools.repeat(1.0)
+    settings.networking.error_backoffs = itertools.repeat(RETRY_SECONDS)
     settings.process.ultimate_exiting_timeout = None
     return settings

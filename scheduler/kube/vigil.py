@@ -1,6 +1,7 @@
 """Judges whether the watch of one kind still keeps its mirror current."""
 
 import time
+from collections.abc import Callable
 
 from scheduler.kube.api import SILENCE_SECONDS
 
@@ -11,7 +12,8 @@ _BRIEF_SECONDS = 1.0
 
 
 class Vigil:
-    def __init__(self) -> None:
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
         self._opened_at: float | None = None
         # When a list or a watch last gave a sign of health.
         self._heard_at = 0.0
@@ -21,10 +23,10 @@ class Vigil:
         self.heard()
 
     def opened(self) -> None:
-        self._opened_at = time.monotonic()
+        self._opened_at = self._clock()
 
     def heard(self) -> None:
-        self._heard_at = time.monotonic()
+        self._heard_at = self._clock()
 
     def closed(self) -> None:
         if _BRIEF_SECONDS < self._silence() < SILENCE_SECONDS:
@@ -35,7 +37,9 @@ class Vigil:
         """Why the mirror can no longer be trusted, if so."""
         if self._silence() > SILENCE_SECONDS:
             return f"the watch has been silent for {SILENCE_SECONDS} s"
-        if self._opened_at is None and time.monotonic() > self._heard_at + GAP_SECONDS:
+        # Opening proves nothing yet, or brief watches in a row would hide any gap.
+        gap_ends_at = self._clock() if self._opened_at is None else self._opened_at
+        if gap_ends_at > self._heard_at + GAP_SECONDS:
             return f"no watch has worked for {GAP_SECONDS} s"
         return ""
 
@@ -43,4 +47,4 @@ class Vigil:
         """Of the watch that is open."""
         if self._opened_at is None:
             return 0.0
-        return time.monotonic() - max(self._opened_at, self._heard_at)
+        return self._clock() - max(self._opened_at, self._heard_at)

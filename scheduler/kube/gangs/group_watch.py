@@ -11,6 +11,7 @@ from typing import Any
 
 from scheduler.kube.adapter import LINE, PAGE
 from scheduler.kube.api import Api
+from scheduler.kube.complaints import Complaints
 from scheduler.kube.mirror import Mirror
 from scheduler.kube.nesting import decode
 
@@ -18,13 +19,13 @@ logger = logging.getLogger(__name__)
 
 _RELIST_SECONDS = 3.0
 _RETRY_SECONDS = 0.5
-# How long a passing fault may hold up a start. Without its group, a running gang has no holds.
+# How long a passing fault may hold up all pods. Without its group, a running gang has no holds.
 _PATIENCE_SECONDS = 15.0
 
 
 async def follow(api: Api, path: str, mirror: Mirror[Any, Any]) -> None:
-    """A lasting failure counts as a complete list, so it holds up only these groups' pods."""
-    last_status, patient_until = 404, time.monotonic() + _PATIENCE_SECONDS
+    """After a lasting failure the last list stands, so only the pods of newer groups wait."""
+    complaints, patient_until = Complaints(logger), time.monotonic() + _PATIENCE_SECONDS
     while True:
         asked_at = time.monotonic()
         reply = await api.call("groups", "GET", path, expect=404)
@@ -34,14 +35,19 @@ async def follow(api: Api, path: str, mirror: Mirror[Any, Any]) -> None:
             mirror.add_page(page.items or ())
             mirror.end_list(version, is_current=True)
             await _watch_until_broken(api, path, mirror, version)
-        elif reply.is_transient and not mirror.is_complete and asked_at < patient_until:
-            await asyncio.sleep(_RETRY_SECONDS)
-            continue
-        elif reply.status == 404 or not mirror.is_complete:
+            patient_until = time.monotonic() + _PATIENCE_SECONDS
+        elif reply.status == 404:
             mirror.end_list("0", is_current=True)
-        if not reply.ok and reply.status not in (404, last_status):
-            logger.warning("Cannot list %s: %s", path, reply.message)
-        last_status = reply.status
+        else:
+            may_mislead = bool(mirror.values) or not mirror.is_complete
+            if may_mislead or not reply.is_transient:
+                complaints.add(reply.status, f"Cannot list {path}: {reply.message}")
+            if may_mislead and reply.is_transient and asked_at < patient_until:
+                mirror.problem = reply.message
+                mirror.doubt()
+                await asyncio.sleep(_RETRY_SECONDS)
+                continue
+            mirror.make_do()
         # Also after a watch that was refused, or whole lists would follow each other closely.
         await asyncio.sleep(max(0.0, asked_at + _RELIST_SECONDS - time.monotonic()))
 

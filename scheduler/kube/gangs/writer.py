@@ -9,6 +9,7 @@ import msgspec
 
 from scheduler.kube.adapter import PAGE
 from scheduler.kube.api import Api, Reply, pod_path
+from scheduler.kube.complaints import Complaints
 from scheduler.kube.gangs.membership import progress_annotation, read_progress
 from scheduler.kube.gangs.pod_groups import DIALECTS
 from scheduler.kube.nesting import decode
@@ -45,6 +46,7 @@ class GangWriter:
         self._unbound = unbound
         self._reporter = reporter
         self._groups = groups
+        self._complaints = Complaints(logger)
         self._post = post
         self._may_write = may_write
         self._slots = asyncio.Semaphore(8)
@@ -118,7 +120,7 @@ class GangWriter:
                 break
             await asyncio.sleep(reply.retry_after)
         if not reply.ok and reply.status not in (404, 409):
-            logger.warning("%s %s was refused: %s", method, path, reply.message)
+            self._complaints.add(operation, f"{method} {path} was refused: {reply.message}")
         return reply
 
 
