@@ -4,12 +4,13 @@ import asyncio
 import logging
 import time
 from collections import OrderedDict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 
 from msgspec import Struct
 
 from scheduler.kube.api import Api, Reply, pod_path, timestamp
+from scheduler.kube.complaints import Complaints
 from scheduler.kube.schema import Condition
 from scheduler.kube.telemetry import Telemetry
 from scheduler.kube.unbound import Unbound
@@ -70,7 +71,7 @@ class Reporter:
         self._has_work = asyncio.Event()
         self._writing = 0
         self._slow_until = 0.0
-        self._last_complaint = ""
+        self._complaints = Complaints(logger)
         telemetry.writes_queued.set_function(self.__len__)
 
     def __len__(self) -> int:
@@ -80,6 +81,12 @@ class Reporter:
         if entry := self._unbound.get(report.pod.uid):
             entry.refusal = report.refusal
             self._check_condition(report.pod)
+
+    def review(self, pods: Mapping[str, object]) -> None:
+        """Another leader may have written other reasons since we last compared ours."""
+        for uid in self._unbound:
+            if isinstance(pod := pods.get(uid), Pod):
+                self._check_condition(pod)
 
     def withdraw(self, uid: str) -> None:
         """The pod waits no longer."""
@@ -143,7 +150,8 @@ class Reporter:
             if reply is None:
                 await asyncio.sleep(0)
             elif not reply.ok and reply.status not in (404, 409):
-                self._complain(reply)
+                text = f"Cannot write a pod condition or an event: {reply.message}"
+                self._complaints.add(reply.status, text)
                 await asyncio.sleep(reply.retry_after if reply.is_transient else 0.01)
             elif time.monotonic() < self._slow_until:
                 await asyncio.sleep(CONCURRENCY / _WRITES_PER_SECOND_BEHIND_BINDS)
@@ -217,13 +225,6 @@ class Reporter:
         elif not reply.ok and reply.status != 409:
             self._dropped.inc()
         return reply
-
-    def _complain(self, reply: Reply) -> None:
-        """One line for a run of failures with the same status, not one for each pod."""
-        complaint = f"{reply.status} in minute {time.monotonic() // 60}"
-        if complaint != self._last_complaint:
-            self._last_complaint = complaint
-            logger.warning("Cannot write a pod condition or an event: %s", reply.message)
 
 
 def subject_of(pod: Pod) -> Subject:

@@ -237,6 +237,8 @@ class Service:
             self._adapter.list_again("pods")
         self._has_caught_up = True
         self._inbox.post(LeadershipChanged(True))
+        await until(lambda: pods.is_complete)
+        self._reporter.review(pods.values)
 
     def _configure(self, configured: Configured) -> None:
         self._settings = settings = configured.settings
