@@ -12,10 +12,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
 from scheduler.sandbox import janitor
 from scheduler.sandbox.api import Api
@@ -140,6 +140,23 @@ class ControlPlane:
                 "--secure-port=0",
             ],
         )
+
+    @contextmanager
+    def outage(self, server: str, ending: signal.Signals = signal.SIGKILL) -> Iterator[None]:
+        """End "etcd" or "kube-apiserver" for a `with` block, then start it again in place."""
+        ended = self._servers[server]
+        ended.send_signal(ending)
+        ended.wait()
+        if server == "etcd":
+            # A killed etcd leaves its sockets behind, and the next will not replace them.
+            for url in (ETCD_CLIENT_URL, ETCD_PEER_URL):
+                (self.directory / url.removeprefix("unix://")).unlink(missing_ok=True)
+        try:
+            yield
+        finally:
+            argv = cast(Sequence[str], ended.args)
+            self._servers[server] = self._spawn(server, argv, cwd=self.directory)
+            self._wait_until_ready()
 
     def stop_and_save(self, destination: Path) -> None:
         """Stop the servers and keep every object, for later planes to start from."""

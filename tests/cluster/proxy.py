@@ -35,6 +35,8 @@ class Request:
                 "watch" if "watch" in self.query else "page" if "continue" in self.query else "list"
             )
             return f"{verb} {last}"
+        if self.path in ("/api", "/apis"):
+            return "discovery"
         if "/podgroups" in self.path:
             return "groups" if self.method == "GET" else "phase"
         if last == "eviction":
@@ -110,8 +112,8 @@ class Proxy(ThreadingHTTPServer):
         self.release(*plurals)
 
     def expire(self, plural):
-        """Break a watch, and have the real server refuse to resume it."""
-        self.on(f"watch {plural}", with_query(resourceVersion=1), times=1)
+        """Break a watch, and refuse to resume it. A young server would resume any version."""
+        self.on(f"watch {plural}", error_in_stream(410), times=1)
         self.cut(plural)
 
     def black_hole(self):
@@ -199,18 +201,28 @@ class Exchange(BaseHTTPRequestHandler):
     def _stream(self, response):
         plural = self.asked.path.rpartition("/")[2]
         self.server.watches[self] = plural
-        self.close_connection = True
+        self.begin_stream()
+        for line in response:
+            self._wait_while_held(plural)
+            # In two pieces, because a network does not keep lines whole either.
+            for piece in (line[: len(line) // 2], line[len(line) // 2 :]):
+                self.send_chunk(piece)
+        self._wait_while_held(plural)
+        self.send_chunk(b"")
+
+    def _wait_while_held(self, plural):
+        while plural in self.server.held and self in self.server.watches:
+            time.sleep(0.01)
+
+    def begin_stream(self):
         self.send_response(200)
+        self.send_header("Connection", "close")
         self.send_header("Content-Type", "application/json")
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
-        for line in response:
-            while plural in self.server.held and self in self.server.watches:
-                time.sleep(0.01)
-            # In two pieces, because a network does not keep lines whole either.
-            for piece in (line[: len(line) // 2], line[len(line) // 2 :]):
-                self.wfile.write(b"%x\r\n%b\r\n" % (len(piece), piece))
-        self.wfile.write(b"0\r\n\r\n")
+
+    def send_chunk(self, piece):
+        self.wfile.write(b"%x\r\n%b\r\n" % (len(piece), piece))
 
 
 def status(code, message="injected fault"):
@@ -222,6 +234,11 @@ def fail(code, message="injected fault", retry_after=None):
     headers = {"Retry-After": retry_after} if retry_after else None
     body = json.dumps(status(code, message)).encode()
     return lambda exchange: exchange.reply(code, body, headers)
+
+
+def error_in_stream(code):
+    line = json.dumps({"type": "ERROR", "object": status(code)}).encode() + b"\n"
+    return lambda exchange: exchange.reply(200, line)
 
 
 def with_query(**query):
@@ -245,6 +262,27 @@ def lose_request(exchange):
 def lose_reply(exchange):
     exchange.send_upstream().read()
     exchange.drop()
+
+
+def never_answer(exchange):
+    """The connection stays open until the client gives up."""
+    exchange.rfile.read(1)
+    exchange.drop()
+
+
+def fall_silent(exchange):
+    exchange.begin_stream()
+    never_answer(exchange)
+
+
+def half_of_the_reply(then):
+    def action(exchange):
+        body = exchange.send_upstream().read()
+        exchange.begin_stream()
+        exchange.send_chunk(body[: len(body) // 2])
+        then(exchange)
+
+    return action
 
 
 def as_user(name):

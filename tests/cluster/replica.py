@@ -24,14 +24,14 @@ def write_kubeconfig(path, server, token):
 
 
 class Replica:
-    def __init__(self, plane, kubeconfig, namespace, flags):
+    def __init__(self, plane, kubeconfig, namespace, flags, program=("scheduler",)):
         name = f"fairlead-{secrets.token_hex(4)}"
         self.kubeconfig = kubeconfig
         self.port = free_port()
         self._log = plane.directory / f"{name}.log"
         options = [f"--kubeconfig={kubeconfig}", f"--namespace={namespace}"]
         options += [f"--listen=127.0.0.1:{self.port}", *flags]
-        self.process = plane.spawn(name, [sys.executable, "-m", "scheduler", "run", *options])
+        self.process = plane.spawn(name, [sys.executable, "-m", *program, "run", *options])
         self.has_ended = False
 
     def get(self, path, port=None):

@@ -8,7 +8,7 @@ import msgspec
 import pytest
 
 from tests.chart.tools import run
-from tests.cluster.proxy import WATCHED, after, fail, status, with_query
+from tests.cluster.proxy import WATCHED, after, error_in_stream, fail, with_query
 from tests.cluster.replica import write_kubeconfig
 from tests.cluster.waiting import eventually, stays
 from tests.cluster.world import CONFIGS, DEFAULTS, NAMESPACES, NODES, queue, queue_file
@@ -90,11 +90,6 @@ def test_a_cut_watch_resumes_after_the_last_change_that_it_showed(world, proxy):
         resumed = int(proxy.seen(f"watch {plural}")[-1].query["resourceVersion"])
         assert version_of(shown[plural]) <= resumed < version_of(missed[plural])
     assert len(proxy.seen(*(f"list {plural}" for plural in WATCHED))) == lists
-
-
-def error_in_stream(code):
-    line = json.dumps({"type": "ERROR", "object": status(code)}).encode() + b"\n"
-    return lambda exchange: exchange.reply(200, line)
 
 
 @pytest.mark.parametrize(

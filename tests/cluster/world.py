@@ -71,12 +71,14 @@ class World:
 
     # Schedulers
 
-    def launch(self, *flags, proxy=None, kubeconfig=None, namespace=None):
+    def launch(self, *flags, proxy=None, kubeconfig=None, namespace=None, **options):
         if proxy:
             path = self.plane.directory / f"kubeconfig-{secrets.token_hex(4)}"
             kubeconfig = write_kubeconfig(path, proxy.url, self.plane.token)
         kubeconfig = kubeconfig or self.plane.kubeconfig
-        self.replicas.append(Replica(self.plane, kubeconfig, namespace or self.home, flags))
+        self.replicas.append(
+            Replica(self.plane, kubeconfig, namespace or self.home, flags, **options)
+        )
         return self.replicas[-1]
 
     def start(self, *flags, proxy=None, namespace=None):
