@@ -43,7 +43,8 @@ async def start_operator(
     """Returns the tasks for `kopf.run_tasks`. Also takes over SIGINT and SIGTERM."""
     registry = kopf.OperatorRegistry()
     # It would log every try at every kind. The adapter logs each cause.
-    logging.getLogger("kopf._cogs.clients.watching").setLevel(logging.CRITICAL)
+    for name in ("kopf._cogs.clients.watching", "kopf._core.reactor.observation"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
 
     @kopf.on.login(registry=registry)
     async def log_in(**_: Any) -> kopf.AiohttpSession:
