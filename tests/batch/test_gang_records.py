@@ -4,7 +4,7 @@ import pytest
 
 from scheduler.model import events as ev
 from scheduler.model.eviction import Motive
-from tests.batch.gang_support import any_dialect, any_takeover, ignore, names
+from tests.batch.gang_support import any_dialect, any_takeover, ignore, names, of_sizes, refuse
 from tests.batch.preempt_support import at, config, queue, victims
 from tests.batch.sim import DELAY, Batch, group, in_group, pod, pods
 from tests.engine import manifests as k8s
@@ -46,6 +46,19 @@ def test_the_rest_of_a_half_started_gang_does_not_run_once_the_others_have_ended
     sim.finish("g0", "g1")
     sim.wait(5)
     assert sim.bound() == set()
+
+
+def test_no_member_takes_the_room_of_holds_that_end_with_its_gang():
+    sim = Batch(cores=(4,))
+    ignore(sim, "g1", "g2")
+    sim.send(*of_sizes("g", [1, 2, 1]))
+    sim = Batch(cores=(2,), found=[*sim.objects["pods"].values(), group("g", 3)], leading=False)
+    refuse(sim, "g2")
+    sim.send(ev.LeadershipChanged(True))
+    sim.wait(900)
+    before = len(sim.binds)
+    sim.wait(1000)
+    assert (sim.evicted, sim.binds[before:]) == ({"g0"}, [])
 
 
 def test_a_new_leader_that_sees_the_group_late_still_ends_a_half_started_gang():

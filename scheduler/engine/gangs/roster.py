@@ -213,6 +213,8 @@ class Gangs:
         if gang in self._suspects:
             del self._suspects[gang]
             self._end_if_short(gang)
+            # If it has ended, those that wait must not take its room one by one.
+            self._review(gang)
 
     def _runs(self, gang: Gang) -> bool:
         if len(gang.waiting) == len(gang.members):
