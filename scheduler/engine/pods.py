@@ -87,10 +87,14 @@ class Pods:
         elif grant := self._ledger.grants.get(pod.uid):
             # Once placed, it stays in its app whatever its labels say.
             assert ask.member
+            # An earlier leader's bind may have overtaken ours, and its record is what counts.
+            was_overtaken = not ask.pod.node and pod.record not in (None, ask.member.record)
             ask.pod = pod
             if self._ledger.charge(pod, pod.node or grant.host.name, ask.member.accounts):
                 self._order.usage_changed(ask.member.app)
-            if pod.node:
+            if was_overtaken:
+                self.readmit([ask])
+            elif pod.node:
                 self._confirm(ask)
         else:
             belonged = (ask.claim, self.admission.app_id(ask))

@@ -6,8 +6,9 @@ from scheduler.model import events as ev
 from scheduler.model.eviction import Motive
 from tests.batch.gang_support import any_dialect, any_takeover, ignore, names, of_sizes, refuse
 from tests.batch.preempt_support import at, config, queue, victims
-from tests.batch.sim import DELAY, Batch, group, in_group, pod, pods
+from tests.batch.sim import DELAY, Batch, Y, group, in_group, pod, pods
 from tests.engine import manifests as k8s
+from tests.engine.cluster import Edit
 
 
 def crash_between_binds(make, take_over, size, unbound):
@@ -69,6 +70,19 @@ def test_a_new_leader_that_sees_the_group_late_still_ends_a_half_started_gang():
     sim.send(group("g", 3))
     sim.wait(1000)
     assert sim.evicted == {"g0", "g1"}
+
+
+def test_a_pod_is_charged_as_the_bind_that_lands_records_it():
+    sim = Batch()
+    ignore(sim, "p")
+    sim.send(pod("p"))
+    sim.send(
+        ev.LeadershipChanged(False), Edit("pods", "p", k8s.labelled(**{f"{Y}queue": "root.b"}))
+    )
+    sim.send(ev.LeadershipChanged(True))
+    assert [bind.record.queue for bind in sim.binds] == ["root.a", "root.b"]
+    sim.send(*sim.accept(sim.binds[0]))
+    assert (sim.cores("root.a"), sim.cores("root.b")) == (1, 0)
 
 
 def evicting_a_gang(size, gone):
