@@ -49,6 +49,15 @@ def test_the_rest_of_a_half_started_gang_does_not_run_once_the_others_have_ended
     assert sim.bound() == set()
 
 
+def test_a_surplus_member_that_alone_was_bound_does_not_run_on():
+    sim = Batch(cores=(3,))
+    ignore(sim, "g0", "g1")
+    sim.send(group("g", 2), *pods("g", 3, in_group("g")))
+    sim = Batch(cores=(1,), found=[*sim.objects["pods"].values(), group("g", 2)])
+    sim.wait(1000)
+    assert sim.evicted == {"g2"}
+
+
 def test_no_member_takes_the_room_of_holds_that_end_with_its_gang():
     sim = Batch(cores=(4,))
     ignore(sim, "g1", "g2")

@@ -6,6 +6,7 @@ have merely finished.
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -75,8 +76,12 @@ class Records:
         return True
 
     def _progress(self, uid: str, gang: Gang) -> Progress:
-        progress = self._holds.progress(gang)
-        return replace(progress, founders=gang.next_founders.get(uid, ()))
+        founders = gang.next_founders.get(uid)
+        if founders is None:
+            # A member beyond the minimum can overtake them all.
+            first = islice(gang.founders.items(), MAX_NAMED)
+            founders = tuple(ask.pod.uid for ask, is_certain in first if is_certain)
+        return replace(self._holds.progress(gang), founders=founders)
 
     def _write(self, ask: Ask, gang: Gang) -> None:
         pod = ask.pod
