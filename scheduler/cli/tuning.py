@@ -3,6 +3,11 @@
 import gc
 import os
 import sys
+import threading
+import time
+
+_SHORTEST_REST_SECONDS = 30
+_REST_PER_WORK = 1000
 
 
 def prepare_for_imports() -> None:
@@ -17,5 +22,16 @@ def tune_interpreter() -> None:
     gc.freeze()
     gc.set_threshold(50_000, 10, 10)
     gc.enable()
+    threading.Thread(target=_collect_now_and_then, name="collector", daemon=True).start()
     # The event loop gives up the GIL at each system call, and waits this long to get it back.
     sys.setswitchinterval(0.001)
+
+
+def _collect_now_and_then() -> None:
+    """A quiet process would take hours to reach the threshold, and grow meanwhile."""
+    took = 0.0
+    while True:
+        time.sleep(max(_SHORTEST_REST_SECONDS, took * _REST_PER_WORK))
+        started = time.thread_time()
+        gc.collect()
+        took = time.thread_time() - started

@@ -1,8 +1,10 @@
 """The rules that depend on a node's spec alone, each as a mask over all nodes."""
 
 import re
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +13,9 @@ from scheduler.model.labels import NodeTerm, Requirement
 from scheduler.model.objects import Node
 from scheduler.model.shape import Constraints, Taint, Toleration
 from scheduler.nodes.columns import Column, Mask
+
+A = TypeVar("A")
+R = TypeVar("R")
 
 _CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 _INTEGER = re.compile(r"[+-]?[0-9]+")
@@ -46,12 +51,12 @@ class Filters:
         self._nodes = [node or absent for node in nodes]
         self._live = live
         self._keys_read: set[str] = set()
-        self.eligible = lru_cache(maxsize=1024)(self._eligible)
-        self.selected = lru_cache(maxsize=1024)(self._selected)
-        self.preferred = lru_cache(maxsize=64)(self._preferred)
-        self.soft_taints = lru_cache(maxsize=64)(self._count_soft_taints)
-        self._label = lru_cache(maxsize=128)(self._read_label)
-        self._tainted = lru_cache(maxsize=128)(self._any_taint)
+        self.eligible = _cached(self._eligible, 1024)
+        self.selected = _cached(self._selected, 1024)
+        self.preferred = _cached(self._preferred, 64)
+        self.soft_taints = _cached(self._count_soft_taints, 64)
+        self._label = _cached(self._read_label, 128)
+        self._tainted = _cached(self._any_taint, 128)
 
     def hold_for(self, row: int, node: Node) -> bool:
         """Whether every answer so far is also true of this new state of the row's node."""
@@ -175,6 +180,18 @@ class Filters:
         for requirement in term.match_fields:
             mask &= _meets(self._names, requirement)
         return mask
+
+
+def _cached(method: Callable[[A], R], size: int) -> Callable[[A], R]:
+    """Through a weak reference, or megabytes of outdated masks would wait for the collector."""
+    weak = weakref.WeakMethod(method)
+
+    def call(argument: A) -> R:
+        alive = weak()
+        assert alive
+        return alive(argument)
+
+    return lru_cache(maxsize=size)(call)
 
 
 def relabelled(old: Node, new: Node) -> set[str]:

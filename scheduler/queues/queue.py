@@ -73,7 +73,7 @@ class Queue(Level):
             quota = Quota(source.resources.max, source.resources.guaranteed, source.maxapplications)
         # As in YuniKorn, a namespace's max and guarantee replace the template's as a pair.
         sizes = quota
-        if namespace_quota and (namespace_quota.max or namespace_quota.guaranteed):
+        if namespace_quota and (namespace_quota.max or any(namespace_quota.guaranteed.values())):
             sizes = namespace_quota
         self.account.max = sizes.max
         self.account.max_apps = (namespace_quota and namespace_quota.max_apps) or quota.max_apps

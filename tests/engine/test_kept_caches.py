@@ -1,5 +1,7 @@
 """What is derived from nodes and pods outlasts the changes that do not affect it."""
 
+import gc
+import weakref
 from unittest.mock import patch
 
 import pytest
@@ -90,3 +92,14 @@ def test_more_allocatable_alone_wakes_a_pod_with_a_volume():
     assert sim.node_of("p") is None
     sim.send(Edit("nodes", "b2", MORE_CPU))
     assert sim.node_of("p") == "b2"
+
+
+def test_outdated_masks_are_freed_without_the_collector():
+    sim = Cluster(k8s.pod("p0", k8s.only_in("a")))
+    outdated = weakref.ref(sim.engine.nodes.filters())
+    gc.disable()
+    try:
+        sim.send(k8s.node("c1"))
+        assert outdated() is None
+    finally:
+        gc.enable()

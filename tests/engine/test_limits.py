@@ -183,6 +183,7 @@ def quota(cores, name="default"):
         pytest.param([quota(1), Namespace("default", problem="typo")], 1, id="last good one"),
         pytest.param([Namespace("default", problem="typo")], 0, id="never readable"),
         pytest.param([Namespace("default", problem="typo"), quota(2)], 2, id="mended"),
+        pytest.param([Namespace("default", Quota(guaranteed={"cpu": 0}))], 3, id="no guarantee"),
     ],
 )
 def test_namespace_quotas_apply_at_once(edits, bound):
