@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from scheduler.config.values import Count, choice, duration, whole_number, words
+from scheduler.config.values import Count, Spelled, choice, duration, whole_number, words
 
 _DEFAULT_DELAY = 30.0
 
@@ -92,6 +92,15 @@ class Properties(BaseModel):
         }
         return self.model_copy(update=inherited) if inherited else self
 
+    @property
+    def as_written(self) -> dict[str, str]:
+        """Those that are set, as a queue file would have them."""
+        return {
+            key: spell(getattr(self, name))
+            for name in self.model_fields_set
+            for key, spell in [_SPELLINGS[name]]
+        }
+
     def __eq__(self, other: object) -> bool:
         # A default that is spelled out overrides the parent; one left out does not.
         return (
@@ -105,6 +114,13 @@ class Properties(BaseModel):
 
 
 PROPERTY_KEYS = tuple(str(field.validation_alias) for field in Properties.model_fields.values())
+_SPELLINGS = {
+    name: (
+        str(field.validation_alias),
+        next((mark.spell for mark in field.metadata if isinstance(mark, Spelled)), str),
+    )
+    for name, field in Properties.model_fields.items()
+}
 _HEREDITY = {
     name: mark
     for name, field in Properties.model_fields.items()

@@ -3,8 +3,9 @@
 import math
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator, PlainValidator, ValidationError
 from pydantic_core import InitErrorDetails
@@ -33,6 +34,13 @@ def from_text(parse: Callable[[str], object]) -> BeforeValidator:
     return BeforeValidator(validate)
 
 
+@dataclass(frozen=True)
+class Spelled(BeforeValidator):
+    """Also knows how a value is written."""
+
+    spell: Callable[[Any], str] = str
+
+
 def choice(what: str, meanings: Mapping[str, object], *, any_case: bool = True) -> BeforeValidator:
     def parse(text: str) -> object:
         word = text.lower() if any_case else text
@@ -40,7 +48,8 @@ def choice(what: str, meanings: Mapping[str, object], *, any_case: bool = True) 
             raise BadValue(f"{describe(text)} is not {what}", suggest(text, filter(None, meanings)))
         return meanings[word]
 
-    return from_text(parse)
+    spellings = {meaning: word for word, meaning in reversed([*meanings.items()])}
+    return Spelled(from_text(parse).func, spell=spellings.__getitem__)
 
 
 def words(*choices: str) -> dict[str, str]:
@@ -72,7 +81,18 @@ def parse_duration(text: str) -> float:
 
 
 def duration(*, zero_means: float) -> BeforeValidator:
-    return from_text(lambda text: parse_duration(text) or zero_means)
+    read = from_text(lambda text: parse_duration(text) or zero_means)
+    return Spelled(read.func, spell=format_duration)
+
+
+@lru_cache(maxsize=256)
+def format_duration(seconds: float) -> str:
+    """As Go writes it: 30s, 2m0s, 1h0m0s."""
+    for unit, size in (("ns", 1e-9), ("µs", 1e-6), ("ms", 1e-3)):
+        if 0 < seconds < 1000 * size:
+            return f"{seconds / size:.6g}{unit}"
+    hours, minutes = divmod(int(seconds // 60), 60)
+    return f"{hours}h" * bool(hours) + f"{minutes}m" * (seconds >= 60) + f"{seconds % 60:.9g}s"
 
 
 @lru_cache(maxsize=4096)

@@ -17,6 +17,9 @@ from scheduler.queues.placement import Placement, Submission, Unplaced
 from scheduler.queues.queue import RECOVERY
 from scheduler.queues.tree import QueueTree
 
+_AS_RECORDED = "the record of its app's first bind"
+_AS_FOUND = "the placement rules, for an app that was found running"
+
 
 class Admission:
     def __init__(
@@ -68,16 +71,17 @@ class Admission:
         if app and (is_named or shares) and (text := _bar_to_joining(app, identity)):
             return _defer(ask, app_id, Why.NO_QUEUE, text)
         if app and shares:
-            path = app.queue.path
+            path, rule = app.queue.path, app.rule
         else:
-            own = self._placement(ask, identity, ask.claim.queue).choose(fall_back_to_default=True)
+            placement = self._placement(ask, identity, ask.claim.queue)
+            own = placement.choose(fall_back_to_default=True)
             if isinstance(own, Unplaced):
                 text = f"No placement rule gives this pod a queue: {'; '.join(own.reasons)}."
                 return _defer(ask, app_id, Why.NO_QUEUE, text, *own.paths)
-            path = own
+            path, rule = own, placement.chosen_by
         if text := self._unreadable_quota(ask, path):
             return _defer(ask, app_id, Why.INVALID, text)
-        return self._app_in(path, app_id, ask, identity), identity
+        return self._app_in(path, app_id, ask, identity, rule), identity
 
     def admit_placed(self, ask: Ask, now: float) -> tuple[App, Identity]:
         """A pod that has a node is never turned away: its room must be counted somewhere."""
@@ -86,8 +90,7 @@ class Admission:
             app_id, is_named, identity = record.app, True, record.identity
         else:
             app_id, is_named = self.app_id(ask)
-            claimed = self._claimed_identity(ask, app_id)
-            identity = self._groups.resolve(claimed, now) or claimed
+            identity = self.identity_of(ask, now)
         recorded = record.queue if record and RECOVERY not in record.queue else ""
         app = self._apps.by_id.get((pod.namespace, app_id))
         if app and not app.members:
@@ -99,7 +102,18 @@ class Admission:
         if app and not recorded and RECOVERY in path:
             # There it would count against no leaf's quota.
             return app, identity
-        return self._app_in(path, app_id, ask, identity), identity
+        rule = _AS_RECORDED if path == recorded else _AS_FOUND
+        return self._app_in(path, app_id, ask, identity, rule), identity
+
+    def identity_of(self, ask: Ask, now: float) -> Identity:
+        claimed = self._claimed_identity(ask, self.app_id(ask)[0])
+        return self._groups.resolve(claimed, now) or claimed
+
+    def would_choose(self, ask: Ask, identity: Identity, path: str) -> bool:
+        """Whether the pod would get this queue by naming it."""
+        if (ask.pod.namespace, self.app_id(ask)[0]) in self._apps.by_id:
+            return False
+        return self._placement(ask, identity, path).choose(fall_back_to_default=True) == path
 
     def app_id(self, ask: Ask) -> tuple[str, bool]:
         """The id, and whether the pod names it."""
@@ -126,13 +140,15 @@ class Admission:
         placement = self._placement(ask, identity, app.queue.path if is_named else ask.claim.queue)
         return placement.choose(fall_back_to_default=True) == app.queue.path
 
-    def _app_in(self, path: str, app_id: str, ask: Ask, identity: Identity) -> App:
+    def _app_in(self, path: str, app_id: str, ask: Ask, identity: Identity, rule: str) -> App:
         """The app of this id in this queue. Anyone may have taken the id, or a derived one."""
         while app := self._apps.by_id.get((ask.pod.namespace, app_id)):
             if app.queue.path == path:
                 return app
             app_id = f"{app_id}@{path}"
-        return self._apps.open(app_id, path, ask.pod, (identity.user, ask.claim.queue))
+        app = self._apps.open(app_id, path, ask.pod, (identity.user, ask.claim.queue))
+        app.rule = rule
+        return app
 
     def _obstacle(self, ask: Ask) -> Deferral | None:
         claim, namespace = ask.claim, ask.pod.namespace

@@ -66,6 +66,9 @@ class Apps:
         self._tree.prune(queue)
         self._deferred.wake((namespace, app.id))
 
+    def namespaces(self) -> list[str]:
+        return list(self._queues_of)
+
     def cohorts_in(self, namespace: str) -> Iterator[Cohort]:
         for queue in self._queues_of.get(namespace, ()):
             for app in queue.apps:

@@ -74,6 +74,8 @@ class Pods:
             # An edit has made it a placeholder, or an ordinary pod.
             self.forget(pod.uid)
         ask = self.asks.get(pod.uid)
+        if ask and pod.node and not ask.pod.node:
+            ask.bound_at = self._timers.now
         if pod.claim is None:
             if pod.placeholder:
                 placeholders.see(pod)
@@ -279,7 +281,9 @@ class Pods:
             self._pledges.void_for(ask)
         if ask.pod.terminating:
             self._evictions.settle(ask)
-        ask.member.ran = ask.member.app.ran = True
+        app = ask.member.app
+        ask.member.ran = app.ran = True
+        app.started = app.started or ask.bound_at or ask.pod.created
         if ask.shown:
             self._reports.clear(ask)
 

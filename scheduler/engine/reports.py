@@ -12,6 +12,7 @@ class Reports:
     def __init__(self, effects: list[Effect]) -> None:
         self._effects = effects
         self.counts: Counter[Why] = Counter()
+        self.showing: dict[Refusal, dict[Ask, None]] = {}
 
     def show(self, ask: Ask, refusal: Refusal) -> None:
         if ask.shown and refusal.is_shown_by(ask.shown.why, ask.shown.message):
@@ -19,6 +20,7 @@ class Reports:
         self.clear(ask)
         ask.shown = refusal
         self.counts[refusal.why] += 1
+        self.showing.setdefault(refusal, {})[ask] = None
         self._effects.append(Report(ask.pod, refusal))
 
     def show_to_parked(self, asks: Iterable[Ask], refusal: Refusal) -> None:
@@ -34,4 +36,7 @@ class Reports:
     def clear(self, ask: Ask) -> None:
         if ask.shown:
             self.counts[ask.shown.why] -= 1
+            del self.showing[ask.shown][ask]
+            if not self.showing[ask.shown]:
+                del self.showing[ask.shown]
             ask.shown = None

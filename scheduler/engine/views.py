@@ -53,7 +53,7 @@ def charges(engine: Engine, uids: Iterable[str]) -> dict[str, Charge]:
     for uid in uids:
         if (ask := engine.pods.asks.get(uid)) and ask.member:
             account = ask.member.app.queue.account
-            found[uid] = Charge(ask.member.record, _allocated(account, engine.ledger), account.max)
+            found[uid] = Charge(ask.member.record, allocated(account, engine.ledger), account.max)
     return found
 
 
@@ -83,7 +83,7 @@ def _describe(queue: Queue, ledger: Ledger, into: list[QueueView]) -> Counter[Ap
         QueueView(
             queue.path,
             queue.draining,
-            _allocated(account, ledger),
+            allocated(account, ledger),
             pending,
             queue.guaranteed,
             account.max,
@@ -94,5 +94,8 @@ def _describe(queue: Queue, ledger: Ledger, into: list[QueueView]) -> Counter[Ap
     return apps
 
 
-def _allocated(account: Account, ledger: Ledger) -> Resources:
-    return dict(Counter(account.used) - Counter(ledger.part(account, Standing.PLEDGED)))
+def allocated(account: Account, ledger: Ledger) -> Resources:
+    """Without the room that is pledged, which its victims still hold."""
+    if pledged := ledger.part(account, Standing.PLEDGED):
+        return dict(Counter(account.used) - Counter(pledged))
+    return dict(account.used)

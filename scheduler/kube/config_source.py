@@ -13,6 +13,7 @@ from scheduler.kube.config_layers import Config, ConfigError, load, merge
 from scheduler.kube.reporter import Reporter, Subject
 from scheduler.kube.schema import ConfigMapJson
 from scheduler.kube.telemetry import Telemetry
+from scheduler.model.replica import ConfigInForce
 
 logger = logging.getLogger(__name__)
 
@@ -48,6 +49,18 @@ class ConfigSource:
 
     def reads(self, name: str) -> bool:
         return name in self._names or name == state.NAME
+
+    def describe(self) -> ConfigInForce:
+        config = self._in_force
+        stored = config.stored if config else state.StoredConfig("", "", {})
+        return ConfigInForce(
+            text=stored.queues,
+            source=stored.source,
+            settings=stored.settings,
+            warnings=[str(each) for each in config.warnings] if config else [],
+            error=self._error,
+            exists=config is not None,
+        )
 
     def review(self) -> None:
         self._changed.set()

@@ -21,6 +21,8 @@ _TRY_SECONDS = 4.0
 # A write that is sent at the deadline has this long to land, which leaves a second to spare.
 _LANDING_SECONDS = DURATION_SECONDS - RENEW_DEADLINE_SECONDS - 1
 _POD_VERSION = "fairlead/pod-version"
+# Where the holder serves on its own loopback, for commands to forward a port to.
+ADDRESS = "fairlead/address"
 _SCHEDULER_NAMES = "fairlead/scheduler-names"
 
 
@@ -32,10 +34,11 @@ class Lease:
         identity: str,
         owners: list[dict[str, str]],
         scheduler_names: Sequence[str],
+        address: str,
     ) -> None:
         self._api = api
         self._leases = f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"
-        self._identity = identity
+        self.identity = identity
         self._owners = owners
         self._deadline = 0.0
         self._record: dict[str, Any] = {}
@@ -44,8 +47,14 @@ class Lease:
         self._last_complaint = ""
         self._is_leading = False
         self._scheduler_names = scheduler_names
+        self._address = address
         # A watch of pods that has reached it shows every write of the last leader.
         self.inherited_version: int | None = None
+
+    @property
+    def other_holder(self) -> str:
+        holder = self._record.get("spec", {}).get("holderIdentity") or ""
+        return "" if holder == self.identity else holder
 
     def _is_held(self) -> bool:
         return time.monotonic() < self._deadline
@@ -74,7 +83,7 @@ class Lease:
         if renewed:
             self._deadline = started + RENEW_DEADLINE_SECONDS
             if not self._is_leading:
-                logger.info("Leading as %s", self._identity)
+                logger.info("Leading as %s", self.identity)
                 self._is_leading = True
                 on_change(True)
         return _RENEW_EVERY_SECONDS if renewed else _RETRY_EVERY_SECONDS
@@ -86,7 +95,7 @@ class Lease:
         self._deadline = 0.0
         # A renewal that was cut short may have changed the version.
         found = await self._api.call("lease", "GET", f"{self._leases}/{NAME}")
-        if found.ok and (record := found.json())["spec"].get("holderIdentity") == self._identity:
+        if found.ok and (record := found.json())["spec"].get("holderIdentity") == self.identity:
             record["spec"]["holderIdentity"] = ""
             if pod_version is not None:
                 record["metadata"].setdefault("annotations", {})[_POD_VERSION] = str(pod_version)
@@ -104,7 +113,7 @@ class Lease:
         holder = spec.get("holderIdentity")
         metadata = self._record["metadata"] if found.ok else self._new_metadata()
         notes = dict(metadata.get("annotations", {}))
-        if holder and holder != self._identity:
+        if holder and holder != self.identity:
             self._deadline = 0.0
             if now < self._record_seen_at + spec.get("leaseDurationSeconds", DURATION_SECONDS):
                 self._stand_by(holder, notes.get(_SCHEDULER_NAMES, ""))
@@ -112,13 +121,13 @@ class Lease:
         # It is taken out, or it would vouch for the writes of this term too.
         version = notes.pop(_POD_VERSION, "")
         self.inherited_version = int(version) if version.isdecimal() and not holder else None
-        notes[_SCHEDULER_NAMES] = ",".join(self._scheduler_names)
+        notes |= {_SCHEDULER_NAMES: ",".join(self._scheduler_names), ADDRESS: self._address}
         spec = spec | {
-            "holderIdentity": self._identity,
+            "holderIdentity": self.identity,
             "leaseDurationSeconds": DURATION_SECONDS,
             "renewTime": timestamp(),
         }
-        if holder != self._identity:
+        if holder != self.identity:
             spec["acquireTime"] = spec["renewTime"]
             spec["leaseTransitions"] = spec.get("leaseTransitions", -1) + 1
         method, path = ("PUT", f"{self._leases}/{NAME}") if found.ok else ("POST", self._leases)

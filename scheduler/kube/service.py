@@ -20,9 +20,11 @@ from scheduler.kube.api import TIMEOUT_SECONDS, Api
 from scheduler.kube.cluster import BUSY_KINDS, Cluster
 from scheduler.kube.config_source import ConfigSource
 from scheduler.kube.connection import Connection
+from scheduler.kube.desk import Desk
 from scheduler.kube.gangs.group_watch import follow
 from scheduler.kube.gangs.stand_ins import StandInKeeper
 from scheduler.kube.inbox import Inbox
+from scheduler.kube.leader_label import keep_label
 from scheduler.kube.lease import Lease
 from scheduler.kube.operator import start_operator
 from scheduler.kube.polling import until
@@ -59,6 +61,10 @@ class Options:
     # The nodes that pods may be placed on.
     pool: tuple[Requirement, ...]
     is_dry_run: bool
+    # Our own pod, if we run in one.
+    pod: str | None
+    # The first loopback address that serves everything, as HOST:PORT, if there is one.
+    address: str
 
 
 class Service:
@@ -70,19 +76,22 @@ class Service:
         on_settings: Callable[[Settings], None],
     ) -> None:
         loop = asyncio.get_running_loop()
-        identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"
+        identity = f"{options.pod or socket.gethostname()}_{secrets.token_hex(4)}"
         self._options = options
         self._connection = connection
         self._telemetry = telemetry
         self._on_settings = on_settings
         self._owners: list[dict[str, str]] = []
         self._api = api = Api(connection, telemetry, self._write_window)
+        # For what a standby sends too.
+        self._unfenced = Api(connection, telemetry)
         self._lease = Lease(
-            Api(connection, telemetry),
+            self._unfenced,
             options.namespace,
             identity,
             self._owners,
             options.scheduler_names,
+            options.address,
         )
 
         # The engine compares its time with those in objects, and needs it never to jump.
@@ -120,6 +129,17 @@ class Service:
         self._adapter = Adapter(
             connection, telemetry, self.cluster.mirrors, BUSY_KINDS, options.namespace
         )
+        self.desk = Desk(
+            self._unfenced,
+            self.engine,
+            self.cluster,
+            self._config,
+            self._lease,
+            options.namespace,
+            options.scheduler_names,
+            options.is_dry_run,
+            self._may_write,
+        )
         self._term: Term | None = None
         self._has_caught_up = False
         self._settings = Settings()
@@ -146,6 +166,8 @@ class Service:
         self._start((self._shadow or self._reporter).run())
         self._start(self._adapter.keep_vigil())
         self._start(self._watch_engine())
+        if options.pod and not options.is_dry_run:
+            self._start(keep_label(self._unfenced, options.namespace, options.pod, self._may_write))
         for path, mirror in self.cluster.group_mirrors.items():
             self._start(follow(self._api, path, mirror))
         stopping = asyncio.create_task(stop.wait())

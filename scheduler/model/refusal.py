@@ -15,6 +15,7 @@ APPS = "maxapplications"
 
 # What follows this in a message is a reading of the moment, and no part of the cause.
 _READING = re.compile(" The (?:pod asks for|gang asks for|gang has) ")
+_GANG = re.compile(r"^Gang .* starts only when all its \d+ members fit\. ")
 _NODES = " nodes are available: "
 
 
@@ -45,6 +46,12 @@ class Refusal(Struct, frozen=True, gc=False):
     message: str
     # No node would help, so the pod takes no part of the quota that decides who asks for nodes.
     lies_with_pod: bool = False
+
+    @property
+    def cause(self) -> tuple[str, str]:
+        """Equal for refusals that differ only in their counts, or in the name of their gang."""
+        text = _GANG.sub("", _READING.split(self.message)[0])
+        return self.why, ", ".join(sorted(_node_causes(text))) if _NODES in text else text
 
     def is_shown_by(self, reason: str, message: str) -> bool:
         """Whether an earlier text still names this cause, whatever its counts were."""

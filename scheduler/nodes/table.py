@@ -189,6 +189,18 @@ class NodeTable:
         order = np.lexsort((self._order.take(rows) & _RANK_MASK, lack.take(rows)))
         return list(filter(None, map(self._free.items.__getitem__, rows[order].tolist())))
 
+    def hosts_among(self, nodes: Mask) -> list[Host]:
+        return list(filter(None, map(self._free.items.__getitem__, nodes.nonzero()[0].tolist())))
+
+    def nearest_room(self, wanted: Resources, among: Mask) -> dict[str, int] | None:
+        """As much of each amount as the node has free that falls least short of them all."""
+        rows = among.nonzero()[0]
+        if not len(rows):
+            return None
+        free = {name: np.minimum(self._free_of(name).take(rows), n) for name, n in wanted.items()}
+        best = np.minimum.reduce([free[name] / n for name, n in wanted.items()]).argmax()
+        return {name: int(column[best]) for name, column in free.items()}
+
     def first_of(self, rows: NDArray[np.intp]) -> Host | None:
         return self._free.items[rows[self._order.take(rows).argmin()]] if len(rows) else None
 

@@ -57,8 +57,10 @@ class App(Level):
         "priorities",
         "queue",
         "ran",
+        "rule",
         "running",
         "serial",
+        "started",
         "submitted",
     )
 
@@ -69,6 +71,8 @@ class App(Level):
         self.queue = queue
         # The user and the queue that its first pod named.
         self.opened_as = opened_as
+        # What chose its queue, in words.
+        self.rule = ""
         self.first_uid = first.uid
         self.submitted = first.created
         self.serial = next(_serials)
@@ -77,8 +81,13 @@ class App(Level):
         self.running = False
         # Whether the API has ever shown one of its pods bound.
         self.ran = False
+        self.started = 0.0
         # Of its asks in line; kept by `FairOrder`.
         self.priorities = Priorities()
+
+    @property
+    def has_unplaced(self) -> bool:
+        return any(member.placed < len(member.asks) for member in self.members.values())
 
     @property
     def state(self) -> AppState:
@@ -113,6 +122,7 @@ class Ask:
     """One of our pods, from its arrival until it ends."""
 
     __slots__ = (
+        "bound_at",
         "claim",
         "cohort",
         "gang",
@@ -137,6 +147,8 @@ class Ask:
         self.gang: Gang | None = None
         # From when its preemption delay runs.
         self.since = 0.0
+        # Zero unless this process has seen it both waiting and bound.
+        self.bound_at = 0.0
         self.shown: Refusal | None = None
         self.refused_binds = 0
         # Those that it keeps counted. They outlast its wait, for the next pod of its kind.

@@ -1,6 +1,7 @@
 """The placement rules: which queue a new app goes to."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -39,6 +40,7 @@ class Placement:
         self._namespace = submission.tags["namespace"]
         self._reasons: list[str] = []
         self._paths: list[str] = []
+        self.chosen_by = "the default queue, as no placement rule gave it another"
 
     def choose(self, fall_back_to_default: bool) -> str | Unplaced:
         """The path of the queue, which may have yet to be created.
@@ -46,12 +48,13 @@ class Placement:
         Only a waiting pod may fall back to the default queue, and only it can be made to wait.
         """
         try:
-            for rule in self._rules:
+            for number, rule in enumerate(self._rules, 1):
                 path = self._evaluate(rule)
                 if path and self._accepts(path):
                     if fall_back_to_default:
                         self._check_room(path)
                     self._tree.create_next_for(self._namespace)
+                    self.chosen_by = _describe(number, rule.name, rule.value)
                     return path
         except _RuleError as error:
             self._reasons.append(str(error))
@@ -157,3 +160,14 @@ class Placement:
     def _note(self, path: str, problem: str) -> None:
         self._paths.append(path)
         self._reasons.append(f"queue {path} {problem}")
+
+
+@lru_cache(maxsize=256)
+def _describe(number: int, name: str, value: str) -> str:
+    meaning = {
+        "provided": "the queue that the pod names",
+        "user": "a queue named after the user",
+        "fixed": f"always {value}",
+        "tag": f"a queue named after the {value}",
+    }[name]
+    return f"placement rule {number}, {name}: {meaning}"

@@ -10,8 +10,8 @@ from scheduler.queues.queue import Queue
 _INT32 = 2**31
 # A reload can leave apps in a parent, or children under a leaf. Such leftovers go first.
 _APP_IN_PARENT, _QUEUE, _APP_IN_LEAF = range(3)
-# The place in a queue's key of whether it has what it is guaranteed.
-SATISFIED = 2
+# Places in a queue's key: whether it has what it is guaranteed, and minus its waiting pods.
+SATISFIED, PENDING_PODS = 2, 5
 
 
 def app_key(app: App) -> Key:

@@ -1,1 +1,1 @@
-"""Probes and metrics over HTTP."""
+"""Probes, metrics, the REST API and the dashboard."""

@@ -1,6 +1,7 @@
 """`fairlead run`."""
 
 import logging
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -19,13 +20,24 @@ from scheduler.cli.commands.options import (
 )
 from scheduler.cli.tuning import prepare_for_imports
 
+DEFAULT_ADDRESS = "127.0.0.1:9080"
+
 
 def run(
     kubeconfig: Kubeconfig = None,
     namespace: Namespace = "fairlead",
     listen: Annotated[
-        str, typer.Option(metavar="HOST:PORT", help="Serves everything.")
-    ] = "127.0.0.1:9080",
+        list[str] | None,
+        typer.Option(
+            metavar="HOST:PORT",
+            help="Serves everything. Beyond loopback, callers need a Kubernetes token. Repeatable.",
+            show_default=DEFAULT_ADDRESS,
+        ),
+    ] = None,
+    tls_cert: Annotated[
+        Path | None, typer.Option(help="With --tls-key, --listen beyond loopback speaks HTTPS.")
+    ] = None,
+    tls_key: Annotated[Path | None, typer.Option(help="The key of --tls-cert.")] = None,
     metrics_listen: Annotated[
         str | None,
         typer.Option(metavar="HOST:PORT", help="Serves only probes and metrics, e.g. :9090."),
@@ -55,15 +67,23 @@ def run(
             help="Deleting this service account removes the Lease and fairlead-state.",
         ),
     ] = None,
+    pod: Annotated[
+        str | None,
+        typer.Option(
+            callback=object_name, help="This replica's own pod, which is labelled while it leads."
+        ),
+    ] = None,
     log_format: LogFormat = LogFormat.TEXT,
     log_level: LogLevel = LogLevel.INFO,
 ) -> None:
     """Schedule pods until SIGTERM or Ctrl-C."""
-    addresses = [address(listen, "--listen")]
-    if metrics_listen:
-        addresses.append(address(metrics_listen, "--metrics-listen"))
+    addresses = [address(each, "--listen") for each in listen or [DEFAULT_ADDRESS]]
+    metrics = address(metrics_listen, "--metrics-listen") if metrics_listen else None
+    if bool(tls_cert) != bool(tls_key):
+        raise typer.BadParameter("give both or neither", param_hint="--tls-cert and --tls-key")
 
     prepare_for_imports()
+    from scheduler.cli.listeners import Listeners
     from scheduler.cli.logs import set_up_logging
     from scheduler.cli.run import run_scheduler
     from scheduler.kube.selectors import parse_selector
@@ -75,6 +95,7 @@ def run(
         raise typer.BadParameter(str(error), param_hint="--node-selector") from None
     level = logging.getLevelNamesMapping()[log_level.name]
     set_up_logging(log_format is LogFormat.JSON, level)
+    listeners = Listeners(addresses, metrics, (tls_cert, tls_key) if tls_cert and tls_key else None)
     options = Options(
         namespace=namespace,
         scheduler_names=scheduler_name or DEFAULT_SCHEDULER_NAMES,
@@ -83,5 +104,7 @@ def run(
         owner=owner,
         pool=pool,
         is_dry_run=dry_run,
+        pod=pod,
+        address=listeners.loopback,
     )
-    raise typer.Exit(run_scheduler(options, kubeconfig, addresses, level))
+    raise typer.Exit(run_scheduler(options, kubeconfig, listeners, level))

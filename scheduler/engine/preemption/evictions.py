@@ -1,6 +1,7 @@
 """Evictions from the decision to the API server's answer, at the pace that the settings allow."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterable
 from itertools import groupby, islice
 
@@ -13,11 +14,13 @@ from scheduler.engine.preemption.protections import Protections
 from scheduler.engine.timers import Timers
 from scheduler.model.effects import Effect, Evict, Victim
 from scheduler.model.eviction import Motive
+from scheduler.model.objects import Record
 from scheduler.queues.app import Ask
 from scheduler.queues.gang import Gang
 
 # How long a pod whose eviction was refused is left out of plans.
 REFUSAL_SECONDS = 30.0
+MAX_RECENT = 200
 
 
 class _Order(Struct):
@@ -45,6 +48,7 @@ class Evictions:
         # Until the API shows the victim terminating or gone.
         self.orders: dict[Ask, _Order] = {}
         self._unsent: dict[Ask, None] = {}
+        self.recent: deque[tuple[float, Victim, Record]] = deque(maxlen=MAX_RECENT)
         self.per_minute: int | None = None
         self._sent_at = -math.inf
         # Under a cap, from one eviction until the next may follow.
@@ -111,8 +115,13 @@ class Evictions:
     def is_unsent(self, ask: Ask) -> bool:
         return ask in self._unsent
 
-    def settle(self, ask: Ask) -> _Order | None:
+    def settle(self, ask: Ask) -> None:
         """The victim is terminating or gone."""
+        was_sent = ask not in self._unsent
+        if (order := self._close(ask)) and was_sent and ask.member:
+            self.recent.append((self._timers.now, order.victim, ask.member.record))
+
+    def _close(self, ask: Ask) -> _Order | None:
         order = self.orders.pop(ask, None)
         if order:
             self._unsent.pop(ask, None)
@@ -124,7 +133,7 @@ class Evictions:
 
     def reprieve(self, ask: Ask, was_refused: bool = False) -> None:
         """The victim stays after all."""
-        order = self.settle(ask)
+        order = self._close(ask)
         if order is None:
             return
         self._ledger.set_standing(ask.pod.uid, None)

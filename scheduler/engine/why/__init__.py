@@ -1,0 +1,1 @@
+"""Why one pod waits, told from the live state, and what would start it."""

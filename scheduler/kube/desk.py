@@ -1,0 +1,62 @@
+"""Answers the web layer's questions about this replica and about the API server."""
+
+import time
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+
+from scheduler.engine.thread import EngineThread
+from scheduler.kube.api import Api
+from scheduler.kube.cluster import Cluster
+from scheduler.kube.config_source import ConfigSource
+from scheduler.kube.lease import Lease
+from scheduler.kube.reviews import Reviews
+from scheduler.kube.sightings import find_pods
+from scheduler.model.replica import Access, ConfigInForce, Sighting, Status
+
+
+class Desk:
+    def __init__(
+        self,
+        api: Api,
+        engine: EngineThread,
+        cluster: Cluster,
+        config: ConfigSource,
+        lease: Lease,
+        namespace: str,
+        scheduler_names: Sequence[str],
+        is_dry_run: bool,
+        is_leader: Callable[[], bool],
+    ) -> None:
+        self.engine = engine
+        self._api = api
+        self._cluster = cluster
+        self._config = config
+        self._lease = lease
+        self._is_leader = is_leader
+        self._reviews = Reviews(api, namespace)
+        self._at_start = Status(
+            identity=lease.identity,
+            is_leader=False,
+            leader="",
+            is_dry_run=is_dry_run,
+            version=version("fairlead-scheduler"),
+            namespace=namespace,
+            scheduler_names=list(scheduler_names),
+            started_at=time.time(),
+            stale=[],
+        )
+
+    def status(self) -> Status:
+        is_leader = self._is_leader()
+        leader = self._lease.identity if is_leader else self._lease.other_holder
+        now = {"is_leader": is_leader, "leader": leader, "stale": self._cluster.problems()}
+        return self._at_start.model_copy(update=now)
+
+    def config(self) -> ConfigInForce:
+        return self._config.describe()
+
+    async def find_pods(self, namespace: str, name: str, of_job: bool) -> list[Sighting] | None:
+        return await find_pods(self._api, namespace, name, of_job)
+
+    async def review(self, token: str) -> Access:
+        return await self._reviews.review(token)

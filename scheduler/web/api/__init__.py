@@ -1,0 +1,1 @@
+"""The routes under /ws/v1. Those under /ws/v1/fairlead are ours, and the rest YuniKorn's."""

@@ -1,0 +1,159 @@
+"""Nodes, and how full they are."""
+
+from collections import Counter
+from functools import partial
+from typing import Any, Literal
+
+from pydantic import Field
+
+from scheduler.engine.engine import Engine
+from scheduler.engine.ledger import Standing
+from scheduler.model.objects import Node
+from scheduler.model.reply import Reply
+from scheduler.model.resources import canonical_name
+from scheduler.nodes.table import Host
+from scheduler.web.api.pods import AllocationInfo, Row, as_allocations, row_of
+from scheduler.web.api.units import Amounts, amounts, named, percents
+from scheduler.web.calls import IN_PARTITION, ApiError, Call, InPartition, Parameters, route
+from scheduler.web.listing import Paging, send_list
+
+NodeState = Literal["ready", "tainted", "cordoned"]
+
+
+class NodeInfo(Reply):
+    node_id: str = Field(alias="nodeID")
+    attributes: dict[str, str] = {}
+    capacity: Amounts = {}
+    allocated: Amounts = {}
+    occupied: Amounts = Field(default={}, description="By the pods of other schedulers.")
+    available: Amounts = {}
+    utilized: Amounts = {}
+    allocations: list[AllocationInfo] = []
+    foreign_allocations: list[AllocationInfo] = []
+    schedulable: bool
+    is_reserved: bool
+    reservations: list[str] = Field(
+        default=[], description="The pods that wait for victims to leave it."
+    )
+    # Fairlead's own.
+    labels: dict[str, str] = {}
+    taints: list[str] = []
+
+
+class NodeMap(Reply):
+    """The lists run side by side, in the order of the names."""
+
+    resource: str
+    resources: list[str]
+    names: list[str]
+    percent: list[int] = Field(description="Of the resource in use, or -1 if the node has none.")
+    states: list[NodeState]
+    groups: list[str] = Field(description="Each node's value of the label `by`.")
+
+
+class _Detail(InPartition):
+    pods: bool = Field(default=True, description="false leaves out the allocations.")
+
+
+class _Nodes(_Detail, Paging):
+    pass
+
+
+class _OneNode(_Detail):
+    name: str
+
+
+class _Map(Parameters):
+    resource: str = "vcore"
+    by: str = Field(default="", description="A node label.")
+
+
+@route(f"{IN_PARTITION}/nodes", list[NodeInfo], _Nodes)
+async def nodes(call: Call, given: _Nodes) -> object:
+    """The nodes that pods may be placed on."""
+    return await send_list(call, given, NodeInfo, pool, partial(describe_node, pods=given.pods))
+
+
+@route(f"{IN_PARTITION}/node/{{name}}", NodeInfo, _OneNode)
+async def one_node(call: Call, given: _OneNode) -> object:
+    """One node."""
+
+    def question(engine: Engine) -> dict[str, Any]:
+        host = engine.nodes.hosts.get(given.name)
+        if not (host and host.node and host.node.in_pool):
+            raise ApiError(404, "Node not found")
+        return describe_node(engine, host, given.pods)
+
+    return await call.ask(question)
+
+
+@route("/fairlead/node-map", NodeMap, _Map)
+async def node_map(call: Call, given: _Map) -> object:
+    """One number for each node."""
+    name = canonical_name(given.resource)
+
+    def question(engine: Engine) -> dict[str, Any]:
+        hosts = [host for _, host in sorted(pool(engine).items())]
+        specs = [host.node for host in hosts if host.node]
+        return {
+            "resource": named(name),
+            "resources": sorted(map(named, +engine.nodes.capacity)),
+            "names": [host.name for host in hosts],
+            "percent": [percent_used(host, name) for host in hosts],
+            "states": [_state(node) for node in specs],
+            "groups": [node.labels.get(given.by, "") for node in specs] if given.by else [],
+        }
+
+    return await call.ask(question)
+
+
+def pool(engine: Engine) -> dict[str, Host]:
+    return {name: h for name, h in engine.nodes.hosts.items() if h.node and h.node.in_pool}
+
+
+def percent_used(host: Host, resource: str) -> int:
+    capacity = host.max.get(resource)
+    return min(100, 100 * host.used.get(resource, 0) // capacity) if capacity else -1
+
+
+def describe_node(engine: Engine, host: Host, pods: bool) -> dict[str, Any]:
+    node = host.node or Node(host.name, {})
+    ours, foreign, pledged = [], [], []
+    occupied: Counter[str] = Counter()
+    for uid in host.occupants:
+        grant = engine.ledger.grants[uid]
+        if grant.standing is Standing.PLEDGED:
+            pledged.append(uid)
+        elif not grant.accounts:
+            occupied.update(dict(grant.pod.shape.request))
+            foreign += [Row(grant.pod, host.name)] if pods else []
+        elif pods:
+            ask = engine.pods.asks.get(uid) or engine.holds.by_uid[uid]
+            role, is_victim = engine.holds.roles.get(ask), ask in engine.evictions.orders
+            ours.append(row_of(ask, host.name, role, is_victim))
+    used = Counter(host.used) - Counter(engine.ledger.part(host, Standing.PLEDGED))
+    capacity, allocated = amounts(host.max), amounts(used - occupied)
+    return {
+        "node_id": host.name,
+        "attributes": {
+            "si.io/hostname": host.name,
+            "si.io/rackname": "/rack-default",
+            "si/node-partition": "[mycluster]default",
+        },
+        "capacity": capacity,
+        "allocated": allocated,
+        "occupied": amounts(occupied),
+        "available": amounts({name: n - used[name] for name, n in host.max.items()}),
+        "utilized": percents(allocated, capacity),
+        "allocations": as_allocations(ours),
+        "foreign_allocations": as_allocations(foreign),
+        "schedulable": not node.cordoned,
+        "is_reserved": bool(pledged),
+        "reservations": pledged,
+        "labels": node.labels,
+        "taints": [f"{t.key}{'=' * bool(t.value)}{t.value}:{t.effect}" for t in node.taints],
+    }
+
+
+def _state(node: Node) -> NodeState:
+    return "cordoned" if node.cordoned else "tainted" if node.taints else "ready"
