@@ -8,8 +8,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from aiohttp import web
-
+from scheduler.cli.serving import listen
 from scheduler.kube.connection import ClusterError
 from scheduler.web.access import is_loopback
 from scheduler.web.server import Server
@@ -40,21 +39,9 @@ class Listeners:
             stack.callback(asyncio.create_task(_follow_renewals(context, *self.tls)).cancel)
         for host, port in self.everything:
             tls = None if is_loopback(host) else context
-            await _listen(server.everything(host), host, port, tls, stack)
+            await listen(server.everything(host), host, port, tls, stack)
         if self.metrics:
-            await _listen(server.probes_and_metrics(), *self.metrics, None, stack)
-
-
-async def _listen(
-    app: web.Application, host: str, port: int, tls: ssl.SSLContext | None, stack: AsyncExitStack
-) -> None:
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.2, handler_cancellation=True)
-    await runner.setup()
-    stack.push_async_callback(runner.cleanup)
-    try:
-        await web.TCPSite(runner, host or None, port, ssl_context=tls).start()
-    except OSError as error:
-        raise ClusterError(f"Cannot listen on {host}:{port}: {error}") from None
+            await listen(server.probes_and_metrics(), *self.metrics, None, stack)
 
 
 def _load(context: ssl.SSLContext, certificate: Path, key: Path) -> None:

@@ -1,40 +1,27 @@
 """`fairlead run`: wires the parts together and runs them until a signal."""
 
 import asyncio
-import logging
 import signal
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-import uvloop
 from prometheus_client import CollectorRegistry, ProcessCollector, disable_created_metrics
 
 from scheduler.cli.listeners import Listeners
 from scheduler.cli.logs import set_level
-from scheduler.cli.tuning import tune_interpreter
+from scheduler.cli.serving import serve
 from scheduler.config.settings import Settings
-from scheduler.kube.connection import ClusterError, Connection
+from scheduler.kube.connection import Connection
 from scheduler.kube.service import Options, Service
 from scheduler.kube.telemetry import Telemetry
 from scheduler.web.server import Server
-
-logger = logging.getLogger(__name__)
 
 
 def run_scheduler(
     options: Options, kubeconfig: Path | None, listeners: Listeners, log_level: int
 ) -> int:
     """Returns the exit status."""
-    tune_interpreter()
-    try:
-        uvloop.run(_serve(options, kubeconfig, listeners, log_level))
-    except ClusterError as error:
-        logger.error("%s", error)
-        return 1
-    except Exception:
-        logger.exception("Stopping after an internal error")
-        return 1
-    return 0
+    return serve(_serve(options, kubeconfig, listeners, log_level))
 
 
 async def _serve(

@@ -5,33 +5,21 @@ import math
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-import uvloop
 from aiohttp import web
 from prometheus_client import CollectorRegistry, Gauge, ProcessCollector, generate_latest
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
-from scheduler.cli.tuning import tune_interpreter
+from scheduler.cli.serving import listen, serve
 from scheduler.kube.admission.service import Options, Webhook
-from scheduler.kube.connection import ClusterError, Connection
+from scheduler.kube.connection import Connection
 from scheduler.kube.telemetry import Telemetry
-
-logger = logging.getLogger(__name__)
 
 
 def run_webhook(options: Options, kubeconfig: Path | None, probes: tuple[str, int] | None) -> int:
     """Returns the exit status."""
-    tune_interpreter()
     # kopf reports each refusal as a failure of ours. The sender has been told.
     logging.getLogger("kopf.objects").addFilter(lambda record: bool(record.exc_info))
-    try:
-        uvloop.run(_serve(options, kubeconfig, probes))
-    except ClusterError as error:
-        logger.error("%s", error)
-        return 1
-    except Exception:
-        logger.exception("Stopping after an internal error")
-        return 1
-    return 0
+    return serve(_serve(options, kubeconfig, probes))
 
 
 async def _serve(options: Options, kubeconfig: Path | None, probes: tuple[str, int] | None) -> None:
@@ -42,15 +30,7 @@ async def _serve(options: Options, kubeconfig: Path | None, probes: tuple[str, i
         telemetry = Telemetry(CollectorRegistry())
         webhook = Webhook(options, connection, telemetry)
         if probes:
-            host, port = probes
-            app = _probe_app(webhook, telemetry)
-            runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
-            await runner.setup()
-            stack.push_async_callback(runner.cleanup)
-            try:
-                await web.TCPSite(runner, host or None, port).start()
-            except OSError as error:
-                raise ClusterError(f"Cannot listen on {host}:{port}: {error}") from None
+            await listen(_probe_app(webhook, telemetry), *probes, None, stack)
         await webhook.run()
 
 
