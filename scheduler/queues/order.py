@@ -213,7 +213,7 @@ class FairOrder:
                     self._retire(queue, parent)
                     queue = parent
                     continue
-                key = queue_key(queue, parent.properties.by_priority, cluster)
+                key = queue_key(queue, parent.properties.by_priority, cluster, queue.nearest_max)
                 if queue.sorted_in and key != queue.key:
                     queue.set_key(key)
                 queue.key = key

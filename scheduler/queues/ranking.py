@@ -34,9 +34,9 @@ def app_key(app: App) -> Key:
     )
 
 
-def queue_key(queue: Queue, by_priority: bool, cluster: Resources) -> Key:
+def queue_key(queue: Queue, by_priority: bool, cluster: Resources, nearest_max: Resources) -> Key:
     """The best key that the queue can have among its siblings; see `key_as_proxy`."""
-    guaranteed, nearest_max = queue.guaranteed, queue.nearest_max
+    guaranteed = queue.guaranteed
     share, below = 0.0, bool(guaranteed or queue.needy_children)
     for name, used in queue.account.used.items():
         if not used:

@@ -48,6 +48,7 @@ class Change(Reply):
     amounts: dict[str, int] = Field(
         default={}, description="By resource, or for `maxapplications`."
     )
+    count: int = Field(default=0, description="Of the nodes to add, each with these amounts.")
 
 
 class Fix(Reply):

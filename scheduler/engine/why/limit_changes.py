@@ -12,10 +12,12 @@ from scheduler.queues.tree import QueueTree
 
 
 def raise_limits(tree: QueueTree, limits: Mapping[Limit, int]) -> list[Change]:
-    by_account: dict[Account, dict[str, int]] = {}
+    by_account: dict[tuple[Account, bool], dict[str, int]] = {}
     for (account, resource), needed in limits.items():
-        by_account.setdefault(account, {})[resource] = rounded(resource, needed, up=True)
-    return [_raise(tree, account, amounts) for account, amounts in by_account.items()]
+        by_account.setdefault((account, resource == APPS), {})[resource] = rounded(
+            resource, needed, up=True
+        )
+    return [_raise(tree, account, amounts) for (account, _), amounts in by_account.items()]
 
 
 def _raise(tree: QueueTree, account: Account, amounts: dict[str, int]) -> Change:

@@ -5,28 +5,29 @@ Within a trial, the line is served in the fair order, as if the limits in questi
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain, takewhile
 from typing import NamedTuple
 
 from scheduler.engine.engine import Engine
 from scheduler.engine.trial import Trial
+from scheduler.engine.why.new_nodes import NodeKind, nodes_for, size_for
 from scheduler.model.account import Account, Holder
 from scheduler.model.heap import Key
 from scheduler.model.objects import Pod
 from scheduler.model.refusal import APPS
-from scheduler.model.resources import PODS
+from scheduler.model.resources import PODS, Resources
 from scheduler.nodes.fit import Choice
 from scheduler.nodes.table import Host
 from scheduler.queues.app import App, Ask, Cohort
-from scheduler.queues.gang import Want, demand_of, total_of
+from scheduler.queues.gang import Want, demand_of
 from scheduler.queues.headroom import find_shortages
 from scheduler.queues.queue import Queue
 from scheduler.queues.ranking import PENDING_PODS, SATISFIED, app_key, queue_key
 
-# About 20 ms of the scheduling thread's time.
-MAX_PODS_AHEAD = 400
+# In all passes together. That is about 25 ms of the scheduling thread's time.
+MAX_PODS_AHEAD = 600
 _NEW_NODE = Choice(Host(""))
 
 Limit = tuple[Account, str]
@@ -35,55 +36,77 @@ Limit = tuple[Account, str]
 class Outlook(NamedTuple):
     # What each limit that is too low would have to be.
     limits: dict[Limit, int]
-    # What would find no room on today's nodes.
-    overflow: Counter[str]
+    # How many nodes would have to be added, and the room of each.
+    nodes: int = 0
+    size: Resources = {}
     is_upper_bound: bool = False
 
 
 class Lineup:
     def __init__(
-        self,
-        engine: Engine,
-        ask: Ask,
-        wants: Sequence[Want],
-        suits_new_node: Callable[[Pod], bool] | None = None,
+        self, engine: Engine, ask: Ask, wants: Sequence[Want], kind: NodeKind | None = None
     ) -> None:
-        """`ask` holds the place in line. Without a new node, those that find none are passed."""
+        """`ask` holds the place in line. `kind` is that of the nodes that may be added."""
         self._engine = engine
         self._ask = ask
         self._wants = wants
-        self._suits_new_node = suits_new_node
+        self._kind = kind
         self._demand = demand_of(wants)
-        self._lifted = set(self._needed())
-        self._overflow: Counter[str] = Counter()
-        self._passed: set[Cohort] = set()
+        self._slotless = [member for member in self._demand if not member.slots]
+        self._granted = Outlook(self._needed())
+        self._capacity = engine.nodes.capacity
+        self._on_new_nodes: list[Pod] = []
+        # Those that have nothing more to be served.
+        self._passed: set[Cohort | Queue | App] = set()
         self._served: Counter[Queue] = Counter()
-        self._effort = len(wants)
+        self._effort = 0
 
-    def outlook(self) -> Outlook:
-        # Those ahead can use up a further limit, and lifting that lets in yet others.
+    def outlook(self) -> Outlook | None:
+        """None if it takes a node, and none may be added."""
+        # Higher limits and more nodes change the shares, and with them who is ahead.
         while True:
             with Trial(self._engine.ledger, self._engine.fit) as trial:
                 if not self._serve_those_ahead(trial):
                     break
-                limits = self._needed()
-                if limits.keys() <= self._lifted:
-                    self._overflow += self._seat(trial, self._wants)
-                    return Outlook(limits, self._overflow)
-            self._lifted |= limits.keys()
+                limits, unseated = self._needed(), self._seat(trial, self._wants)
+            if unseated and not self._kind:
+                return None
+            before = self._granted
+            self._grant(limits, [*self._on_new_nodes, *unseated] if unseated else [])
+            if self._granted == before:
+                return before
         return self._enough_for_all()
 
     def _needed(self) -> dict[Limit, int]:
-        return {
+        needed = {
             (each.account, each.resource): _usage(each.account, each.resource) + each.asked
             for each in find_shortages(self._demand)
         }
+        # A pod of its own app may have gone ahead, and taken the slot for it.
+        for account in (each for member in self._demand for each in member.accounts):
+            if 0 < account.max_apps < len(account.apps) and self._has_slot_by_trial(account):
+                needed[account, APPS] = len(account.apps)
+        return needed
+
+    def _has_slot_by_trial(self, account: Account) -> bool:
+        return any(member.app in account.apps for member in self._slotless)
+
+    def _grant(self, limits: dict[Limit, int], pods: list[Pod]) -> None:
+        old, nodes, size, _ = self._granted
+        limits = old | {limit: max(n, old.get(limit, 0)) for limit, n in limits.items()}
+        if pods and self._kind:
+            size = self._kind.size or Counter(size) | size_for(pods)
+            nodes = max(nodes, nodes_for(pods, size))
+        added = Counter({name: nodes * amount for name, amount in size.items()})
+        self._granted = Outlook(limits, nodes, size)
+        self._capacity = self._engine.nodes.capacity + added
 
     def _serve_those_ahead(self, trial: Trial) -> bool:
         """Returns False if there are too many."""
-        self._overflow, self._passed, self._served = Counter(), set(), Counter()
-        contested = [self._queue_of(account) for account, _ in self._lifted]
-        contested += [self._engine.tree.root] if self._suits_new_node else []
+        self._on_new_nodes, self._passed, self._served = [], set(), Counter()
+        self._effort += len(self._wants)
+        contested = [self._queue_of(account) for account, _ in self._granted.limits]
+        contested += [self._engine.tree.root] if self._kind else []
         top = min(contested, key=lambda queue: len(queue.lineage), default=None)
         for rival in self._line(top) if top else ():
             if rival is self._ask or self._effort > MAX_PODS_AHEAD:
@@ -99,32 +122,33 @@ class Lineup:
         wants = wants or [Want(rival.pod, member, rival)]
         self._effort += 1
         shortages = find_shortages(demand_of(wants))
-        if any((each.account, each.resource) not in self._lifted for each in shortages):
+        if any((each.account, each.resource) not in self._granted.limits for each in shortages):
             return False
         self._effort += len(wants) - 1
-        checkpoint = trial.checkpoint()
         if self._effort > MAX_PODS_AHEAD:
             return False
-        if overflow := self._seat(trial, wants):
-            if not (self._suits_new_node and any(self._suits_new_node(w.pod) for w in wants)):
-                trial.roll_back(checkpoint)
-                return False
-            self._overflow += overflow
+        checkpoint, kind = trial.checkpoint(), self._kind
+        newcomers = [want.pod for want in wants if kind and kind.takes(want.pod)]
+        # Any that a new node would take may go there, even if an old one has room.
+        if len(self._seat(trial, wants)) > len(newcomers):
+            trial.roll_back(checkpoint)
+            return False
+        self._on_new_nodes += newcomers
         counting = [account for account in member.accounts if account.max_apps]
         ledger.take_slots(member.app, counting)
         trial.on_undo(partial(ledger.return_slots, member.app, counting))
         self._served.update(dict.fromkeys(member.app.queue.lineage, len(wants)))
         return True
 
-    def _seat(self, trial: Trial, wants: Sequence[Want]) -> Counter[str]:
-        """Charges them all. Returns the sum of those that have found no node."""
+    def _seat(self, trial: Trial, wants: Sequence[Want]) -> list[Pod]:
+        """Charges them all. Returns those that have found none of today's nodes."""
         fit, unseated = self._engine.fit, []
         for want in wants:
             choice = fit.choose(want.pod, *fit.with_stances(want.pod, want.pod.shape))
             trial.place(want, choice or _NEW_NODE)
             if choice is None:
                 unseated.append(want.pod)
-        return total_of(unseated)
+        return unseated
 
     def _line(self, level: Queue | App) -> Iterator[Ask]:
         """Each ask is taken to be served, or its cohort passed, before the next is asked for."""
@@ -143,7 +167,7 @@ class Lineup:
                 yield ask
                 heapq.heapreplace(heap, (self._key(child), id(child), child))
             else:
-                heapq.heappop(heap)
+                self._passed.add(heapq.heappop(heap)[-1])
 
     def _entries(self, cohort: Cohort) -> Iterator[Key]:
         first = heapq.nsmallest(MAX_PODS_AHEAD + 1, cohort.asks.values())
@@ -155,18 +179,24 @@ class Lineup:
         if isinstance(level, App):
             return app_key(level)
         assert level.parent
-        capacity = self._engine.nodes.capacity
-        key = list(queue_key(level, level.parent.properties.by_priority, capacity))
+        limits, by_priority = self._granted.limits, level.parent.properties.by_priority
+        nearest_max = {
+            name: limits.get((above.account, name), amount)
+            for above in reversed(level.lineage)
+            for name, amount in above.account.max.items()
+        }
+        key = list(queue_key(level, by_priority, self._capacity, nearest_max))
         key[PENDING_PODS] += self._served[level]
         if level.needy_children and not level.guaranteed:
-            key[SATISFIED] = all(self._key(child)[SATISFIED] for child in level.needy_children)
+            needy = level.needy_children - self._passed
+            key[SATISFIED] = all(self._key(child)[SATISFIED] for child in needy)
         return tuple(key)
 
     def _queue_of(self, account: Account) -> Queue:
         path = account.name if account.holder is Holder.QUEUE else account.queue
         return self._engine.tree.queues[path]
 
-    def _enough_for_all(self) -> Outlook:
+    def _enough_for_all(self) -> Outlook | None:
         limits = {}
         for member, request in self._demand.items():
             for account in member.accounts:
@@ -177,9 +207,13 @@ class Lineup:
                     pending = self._queue_of(account).pending[PODS if name == APPS else name]
                     if (needed := _usage(account, name) + pending) > limit:
                         limits[account, name] = needed
-        pending_in_all, table = +Counter(self._engine.tree.root.pending), self._engine.nodes
-        has_room = not self._suits_new_node and table.could_hold(pending_in_all, None)
-        return Outlook(limits, Counter() if has_room else pending_in_all, is_upper_bound=True)
+        in_all = +Counter(self._engine.tree.root.pending)
+        if self._kind is None:
+            has_room = self._engine.nodes.could_hold(in_all, None)
+            return Outlook(limits, is_upper_bound=True) if has_room else None
+        size = self._kind.size or size_for([want.pod for want in self._wants])
+        nodes = max(-(-amount // size[name]) for name, amount in in_all.items() if size.get(name))
+        return Outlook(limits, nodes, size, is_upper_bound=True)
 
 
 def _usage(account: Account, resource: str) -> int:
