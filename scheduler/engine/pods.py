@@ -66,6 +66,8 @@ class Pods:
         self._evictions = evictions
         self._priority_classes = priority_classes
         self.asks: dict[str, Ask] = {}
+        # Only the latest of each name, whatever its namespace.
+        self._by_name: dict[str, Ask] = {}
         self.admission = Admission(tree, apps, self.asks, gangs.groups)
 
     def see(self, pod: Pod) -> None:
@@ -82,7 +84,7 @@ class Pods:
             if pod.node:
                 self._ledger.charge(pod, pod.node, ())
         elif ask is None:
-            ask = self.asks[pod.uid] = Ask(pod, pod.claim)
+            ask = self.asks[pod.uid] = self._by_name[pod.name] = Ask(pod, pod.claim)
             # Creation times are rounded down to seconds.
             ask.since = min(pod.created + 1, self._timers.now)
             self._enter(ask, pod.node)
@@ -114,6 +116,8 @@ class Pods:
 
     def forget(self, uid: str) -> None:
         if ask := self.asks.pop(uid, None):
+            if self._by_name.get(ask.pod.name) is ask:
+                del self._by_name[ask.pod.name]
             self._volume_waits.end(ask)
             self._evictions.settle(ask)
             self._exit(ask)
@@ -124,6 +128,16 @@ class Pods:
             self._gangs.placeholders.forget(uid)
         if self._pledges.of:
             self._pledges.pod_left(uid)
+
+    def named(self, namespace: str, name: str) -> Ask | None:
+        """The newer, if the watch has yet to show a namesake's end."""
+        latest = self._by_name.get(name)
+        asks = (
+            [latest]
+            if latest and latest.pod.namespace == namespace
+            else reversed(self.asks.values())
+        )
+        return next((a for a in asks if a.pod.name == name and a.pod.namespace == namespace), None)
 
     def relabel_namespace(self, name: str, labels: Labels) -> None:
         if labels == self._neighbours.namespace_labels.get(name, {}):

@@ -33,6 +33,8 @@ class Trackers:
     def __init__(self) -> None:
         self.routes: dict[tuple[Queue, Identity], Route] = {}
         self.accounts: dict[tuple[Holder, str, str], Account] = {}
+        # The users' accounts again, by the path of their queue.
+        self.users: dict[str, dict[Account, None]] = {}
         self._references: Counter[Account] = Counter()
 
     def route(self, queue: Queue, identity: Identity) -> Route:
@@ -74,6 +76,8 @@ class Trackers:
         if account is None:
             account = self.accounts[holder, name, queue.path] = Account(holder, name, queue.path)
             _apply_limit(account, queue)
+            if holder is Holder.USER:
+                self.users.setdefault(queue.path, {})[account] = None
         self._references[account] += 1
         return account
 
@@ -83,6 +87,10 @@ class Trackers:
             if not self._references[account]:
                 del self._references[account]
                 del self.accounts[account.holder, account.name, account.queue]
+                if account.holder is Holder.USER:
+                    del self.users[account.queue][account]
+                    if not self.users[account.queue]:
+                        del self.users[account.queue]
 
 
 def _charged_group(route: Route) -> str | None:

@@ -79,13 +79,15 @@ def _in_line(engine: Engine, turn: Ask, cohort: Cohort) -> dict[str, Any]:
     ]
     lack = _lack_of_nodes(engine, turn, wants)
     obstacles += [lack] if lack else []
+    place = _place(turn, cohort)
+    fixes = Fixes(engine, turn, wants, place.position, has_node=not lack)
     return {
         "summary": obstacles[0].message
         if obstacles
         else "Nothing blocks it, and its turn is near.",
-        "place": _place(turn, cohort),
+        "place": place,
         "obstacles": obstacles,
-        "fixes": Fixes(engine, turn, wants, has_node=not lack).find() if obstacles else [],
+        "fixes": fixes.find() if obstacles else [],
     }
 
 
@@ -126,7 +128,10 @@ def _obstacle(refusal: Refusal, resource: str, top: holders.Holders) -> Obstacle
 
 def _place(turn: Ask, cohort: Cohort) -> Place:
     app = cohort.member.app
-    ahead = sum(each.priorities.size for each in app.queue.apps if each.key < app.key)
+    key = app.key
+    ahead = sum(
+        [size for each in app.queue.apps if (size := each.priorities.size) and each.key < key]
+    )
     entry = cohort.asks[turn]
     for other in (each for member in app.members.values() for each in member.cohorts.values()):
         if other.priority == cohort.priority:

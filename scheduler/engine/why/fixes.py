@@ -25,12 +25,15 @@ _CORDON = Toleration("node.kubernetes.io/unschedulable", "Exists")
 
 
 class Fixes:
-    def __init__(self, engine: Engine, ask: Ask, wants: Sequence[Want], has_node: bool) -> None:
+    def __init__(
+        self, engine: Engine, ask: Ask, wants: Sequence[Want], position: int, has_node: bool
+    ) -> None:
         """`has_node` tells whether today's nodes would do, if no quota stood in the way."""
         self._engine = engine
         self._fit = engine.fit
         self._ask = ask
         self._wants = wants
+        self._position = position
         self._has_node = has_node
 
     def find(self) -> list[Fix]:
@@ -60,7 +63,7 @@ class Fixes:
     def _with(self, other: Pod | None, changes: Sequence[Change] = ()) -> Iterator[Fix]:
         """On today's nodes, and with `other` in the pod's place."""
         wants = [replace(self._wants[0], pod=other)] if other else self._wants
-        if outlook := Lineup(self._engine, self._ask, wants).outlook():
+        if outlook := Lineup(self._engine, self._ask, wants).outlook(self._position):
             yield self._fix(outlook, *changes)
 
     def _add_nodes(self, pod: Pod, model: Host | None) -> Fix:
@@ -100,7 +103,9 @@ class Fixes:
                 return bool(eligible(tolerating(other.shape, [_CORDON]).constraints)[model.row])
             return set(other.shape.constraints.node_selector) <= set(labels)
 
-        outlook = Lineup(self._engine, self._ask, self._wants, NodeKind(suits, size)).outlook()
+        outlook = Lineup(self._engine, self._ask, self._wants, NodeKind(suits, size)).outlook(
+            self._position
+        )
         assert outlook
         return outlook
 

@@ -1,9 +1,11 @@
 """Who holds what a pod waits for."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from heapq import nlargest
+from itertools import islice
 from operator import itemgetter
+from typing import cast
 
 from scheduler.engine.engine import Engine
 from scheduler.engine.why.explanation import Share
@@ -17,6 +19,7 @@ TOP = 5
 OTHERS = "(other schedulers)"
 # Beyond this many pods, the nodes in question stand for the whole cluster.
 _MAX_PODS_COUNTED = 10_000
+_MAX_APPS_COUNTED, _USERS_SEARCHED = 10_000, 20
 
 Holders = tuple[list[Share], list[Share]]
 
@@ -24,22 +27,31 @@ Holders = tuple[list[Share], list[Share]]
 def of_account(engine: Engine, account: Account, resource: str) -> Holders:
     """The top apps and the top users."""
     queue = engine.tree.queues[account.queue or account.name]
-    running: Iterable[App] = account.apps  # type: ignore[assignment]
     if account.holder is Holder.QUEUE:
-        accounts = engine.apps.trackers.accounts.values()
-        tracked = [a for a in accounts if a.queue == queue.path and a.holder is Holder.USER]
+        tracked = list(engine.apps.trackers.users.get(queue.path, ()))
     else:
-        routes = engine.apps.trackers.routes.values()
-        names = {route.identity.user for route in routes if account in route.tracked_accounts}
+        members = (
+            m
+            for app in islice(cast(Iterable[App], account.apps), _MAX_APPS_COUNTED)
+            for m in app.members.values()
+        )
+        names = {each.route.identity.user for each in members if account in each.accounts}
         tracked = [engine.apps.trackers.accounts[Holder.USER, name, queue.path] for name in names]
-    if resource == APPS:
-        apps = ((app, 1) for app in running)
-        users = ((each.name, len(each.apps)) for each in tracked)
-    else:
-        apps = ((app, app.account.used.get(resource, 0)) for app in running)
-        users = ((each.name, each.used.get(resource, 0)) for each in tracked)
-    named = [(_name(app), amount) for app, amount in nlargest(TOP, apps, key=itemgetter(1))]
-    return _top(named, resource), _top(users, resource)
+
+    def held(holder: Account) -> int:
+        return max(1, len(holder.apps)) if resource == APPS else holder.used.get(resource, 0)
+
+    users = nlargest(_USERS_SEARCHED, (each for each in tracked if each.apps), key=held)
+    running: Collection[Hashable] = account.apps
+    if len(running) > _MAX_APPS_COUNTED:
+        # An app that stands out among so many makes its user stand out too.
+        theirs = (app for user in users for app in user.apps if app in account.apps)
+        running = dict.fromkeys(islice(theirs, _MAX_APPS_COUNTED))
+    apps = nlargest(TOP, cast(Iterable[App], running), key=lambda app: held(app.account))
+    return (
+        _top(((_name(app), held(app.account)) for app in apps), resource),
+        _top(((user.name, held(user)) for user in users), resource),
+    )
 
 
 def of_nodes(engine: Engine, hosts: list[Host], resource: str) -> Holders:

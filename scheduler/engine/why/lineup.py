@@ -6,8 +6,10 @@ Within a trial, the line is served in the fair order, as if the limits in questi
 import heapq
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import partial
+from contextlib import contextmanager
+from functools import lru_cache, partial
 from itertools import chain, takewhile
+from operator import attrgetter
 from typing import NamedTuple
 
 from scheduler.engine.engine import Engine
@@ -17,17 +19,17 @@ from scheduler.model.account import Account, Holder
 from scheduler.model.heap import Key
 from scheduler.model.objects import Pod
 from scheduler.model.refusal import APPS
-from scheduler.model.resources import PODS, Resources
+from scheduler.model.resources import MAX_AMOUNT, PODS, Resources
 from scheduler.nodes.fit import Choice
 from scheduler.nodes.table import Host
 from scheduler.queues.app import App, Ask, Cohort
 from scheduler.queues.gang import Want, demand_of
-from scheduler.queues.headroom import find_shortages
+from scheduler.queues.headroom import find_shortage, find_shortages
 from scheduler.queues.queue import Queue
 from scheduler.queues.ranking import PENDING_PODS, SATISFIED, app_key, queue_key
 
 # In all passes together. That is about 25 ms of the scheduling thread's time.
-MAX_PODS_AHEAD = 600
+MAX_PODS_AHEAD = 400
 _NEW_NODE = Choice(Host(""))
 
 Limit = tuple[Account, str]
@@ -60,14 +62,18 @@ class Lineup:
         self._passed: set[Cohort | Queue | App] = set()
         self._served: Counter[Queue] = Counter()
         self._effort = 0
+        self._first_apps = lru_cache(maxsize=None)(_first_apps)
 
-    def outlook(self) -> Outlook | None:
-        """None if it takes a node, and none may be added."""
+    def outlook(self, position: int) -> Outlook | None:
+        """None if it takes a node, and none may be added. `position` is that in its own queue."""
+        if position > MAX_PODS_AHEAD and (self._kind or self._granted.limits):
+            return self._enough_for_all()
         # Higher limits and more nodes change the shares, and with them who is ahead.
         while True:
             with Trial(self._engine.ledger, self._engine.fit) as trial:
-                if not self._serve_those_ahead(trial):
-                    break
+                with self._limits_lifted():
+                    if not self._serve_those_ahead(trial):
+                        break
                 limits, unseated = self._needed(), self._seat(trial, self._wants)
             if unseated and not self._kind:
                 return None
@@ -101,6 +107,20 @@ class Lineup:
         self._granted = Outlook(limits, nodes, size)
         self._capacity = self._engine.nodes.capacity + added
 
+    @contextmanager
+    def _limits_lifted(self) -> Iterator[None]:
+        before = {account: (account.max, account.max_apps) for account, _ in self._granted.limits}
+        for account, resource in self._granted.limits:
+            if resource == APPS:
+                account.max_apps = MAX_AMOUNT
+            else:
+                account.max = {**account.max, resource: MAX_AMOUNT}
+        try:
+            yield
+        finally:
+            for account, limits in before.items():
+                account.max, account.max_apps = limits
+
     def _serve_those_ahead(self, trial: Trial) -> bool:
         """Returns False if there are too many."""
         self._on_new_nodes, self._passed, self._served = [], set(), Counter()
@@ -121,8 +141,7 @@ class Lineup:
         wants = rival.gang.wants if rival.gang and rival is rival.gang.whole else None
         wants = wants or [Want(rival.pod, member, rival)]
         self._effort += 1
-        shortages = find_shortages(demand_of(wants))
-        if any((each.account, each.resource) not in self._granted.limits for each in shortages):
+        if find_shortage(member, cohort.shape.request):
             return False
         self._effort += len(wants) - 1
         if self._effort > MAX_PODS_AHEAD:
@@ -156,7 +175,7 @@ class Lineup:
             cohorts = (each for m in level.members.values() for each in m.cohorts.values())
             yield from (entry[-1] for entry in heapq.merge(*map(self._entries, cohorts)))
             return
-        apps = [(app.key, id(app), app) for app in level.apps if app.priorities.top is not None]
+        apps = [(app.key, id(app), app) for app in self._first_apps(level)]
         queues = [(self._key(q), id(q), q) for q in level.children.values() if q.pending.get(PODS)]
         heap: list[tuple[Key, int, Queue | App]] = [*apps, *queues]
         heapq.heapify(heap)
@@ -218,3 +237,8 @@ class Lineup:
 
 def _usage(account: Account, resource: str) -> int:
     return len(account.apps) if resource == APPS else account.used.get(resource, 0)
+
+
+def _first_apps(queue: Queue) -> list[App]:
+    in_line = [app for app in queue.apps if app.priorities.size]
+    return heapq.nsmallest(MAX_PODS_AHEAD + 1, in_line, key=attrgetter("key"))

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable
 
 from scheduler.engine.engine import Engine
 from scheduler.engine.why.explain import explain
-from scheduler.engine.why.explanation import Answer
+from scheduler.engine.why.explanation import Answer, Explanation
 from scheduler.queues.app import Ask
 
 _MAX_CAUSES = 5
@@ -24,8 +24,7 @@ def answer(engine: Engine, namespace: str, kind: str, name: str) -> Answer | Non
 def _find(engine: Engine, namespace: str, kind: str, name: str) -> list[Ask]:
     asks = engine.pods.asks.values()
     if kind == "pod":
-        # A namesake whose end the watch has yet to show comes first.
-        return [ask for ask in asks if ask.pod.name == name and ask.pod.namespace == namespace][-1:]
+        return list(filter(None, [engine.pods.named(namespace, name)]))
     if kind == "app":
         app = engine.apps.by_id.get((namespace, name))
         found = [ask for member in app.members.values() for ask in member.asks] if app else []
@@ -48,10 +47,11 @@ def _job_of(ask: Ask) -> str | None:
 def _explain_all(engine: Engine, subject: str, asks: list[Ask]) -> Answer:
     waiting = [ask for ask in asks if not ask.pod.node]
     groups = sorted(_by_cause(waiting or asks), key=lambda group: _age(group[0]))
-    explanations = [
-        explain(engine, first, alike=size - 1, in_depth=index < _MAX_IN_DEPTH)
-        for index, (first, size) in enumerate(groups[:_MAX_CAUSES])
-    ]
+    explanations: list[Explanation] = []
+    for first, size in groups[:_MAX_CAUSES]:
+        was_costly = any(fix.is_upper_bound for each in explanations for fix in each.fixes)
+        in_depth = len(explanations) < _MAX_IN_DEPTH and not was_costly
+        explanations.append(explain(engine, first, size - 1, in_depth))
     bound = len(asks) - len(waiting)
     return Answer(subject=subject, bound=bound, waiting=len(waiting), explanations=explanations)
 
