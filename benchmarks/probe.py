@@ -69,8 +69,15 @@ class Replica(Child):
         return time.monotonic() - opened
 
     def scrape(self) -> Scrape:
+        return Scrape(self.get("/metrics").decode())
+
+    def get(self, path: str) -> bytes:
         self.require_alive()
-        return Scrape(self._http.request("GET", "/metrics").data.decode())
+        # Browsers and Prometheus ask for compression.
+        response = self._http.request("GET", path, headers={"Accept-Encoding": "gzip"})
+        if response.status != 200:
+            raise RuntimeError(f"{path} gave {response.status}: {response.data[:200]!r}")
+        return response.data
 
     def _readiness(self) -> int | None:
         try:

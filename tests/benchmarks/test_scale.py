@@ -82,3 +82,10 @@ def test_the_large_engine_is_measured_and_fails_if_pods_stay_unplaced():
     assert figures["placements_per_second"] > 0
     overfull = run("large_engine", "--nodes=1", "--pods=600", "--pending=100")
     assert overfull.stderr == "Placed 0 of 100 pods, and charged 500 of 600.\n"
+
+
+def test_every_question_is_timed_beside_the_binds():
+    result = run("observing", "--nodes=10", "--running=30", "--rounds=2", "--size=20")
+    rows = [line.split(" | ") for line in result.stdout.splitlines() if line.startswith("| ")][2:]
+    assert (result.stderr, len(rows)) == ("", 15)
+    assert all(float(row[1].replace(",", "")) > 0 for row in rows)
