@@ -30,6 +30,7 @@ logger = logging.getLogger(__name__)
 # kopf waits this long before it repeats a failed request.
 RETRY_SECONDS = 1.0
 _REPEAT_SECONDS = 0.5
+_ITEMS_AT_ONCE = 20
 # A page may be slow to begin, but then it flows.
 _STALL_SECONDS = 10
 _LIST_AGAIN = b'{"type":"ERROR","object":{"code":410}}\n'
@@ -67,6 +68,7 @@ class Adapter:
         self._busy_kinds = busy_kinds
         self._namespace = namespace
         self._watches: dict[str, aiohttp.ClientResponse] = {}
+        self._digesting: dict[str, asyncio.Task[None]] = {}
         self._doubts_at_request: dict[str, int] = {}
         # Kinds whose present list has timed out once.
         self._slow: set[str] = set()
@@ -84,7 +86,7 @@ class Adapter:
 
             async def json(self, **options: Any) -> Any:
                 if self.status == 200 and self.url.name in adapter._mirrors:
-                    return adapter._take_page(self.url.name, await adapter._read_page(self))
+                    return await adapter._take_page(self.url.name, await adapter._read_page(self))
                 return await super().json(**options)
 
         return self._connection.session(self._send, response_class=Response)
@@ -118,6 +120,8 @@ class Adapter:
         if mirror and "continue" not in url.query:
             await self._pace(plural, is_watch)
             if not is_watch:
+                if abandoned := self._digesting.pop(plural, None):
+                    abandoned.cancel()
                 mirror.begin_list()
                 self._doubts_at_request[plural] = mirror.doubts
         try:
@@ -183,10 +187,15 @@ class Adapter:
             await asyncio.sleep(wait)
         self._not_before[plural, is_watch] = time.monotonic() + _REPEAT_SECONDS
 
-    def _take_page(self, plural: str, body: bytes) -> dict[str, Any]:
+    async def _take_page(self, plural: str, body: bytes) -> dict[str, Any]:
         mirror, page = self._mirrors[plural], decode(PAGE, body)
-        mirror.add_page(page.items or ())
-        if not page.metadata.get("continue"):
+        if earlier := self._digesting.pop(plural, None):
+            await earlier
+        if page.metadata.get("continue"):
+            # Meanwhile kopf asks for the next page, which takes the server longer than this.
+            self._digesting[plural] = asyncio.create_task(_digest(mirror, page.items or []))
+        else:
+            await _digest(mirror, page.items or [])
             is_current = mirror.doubts == self._doubts_at_request[plural]
             mirror.end_list(page.metadata["resourceVersion"], is_current)
             self._vigils[plural].listed()
@@ -198,6 +207,12 @@ class Adapter:
         self._watches[plural] = response
         mirror, vigil = self._mirrors[plural], self._vigils[plural]
         return _TappedStream(response.content, mirror, vigil, plural in self._busy_kinds)
+
+
+async def _digest(mirror: Mirror[Any, Any], items: list[msgspec.Raw]) -> None:
+    for first in range(0, len(items), _ITEMS_AT_ONCE):
+        await asyncio.sleep(0)
+        mirror.add_page(items[first : first + _ITEMS_AT_ONCE])
 
 
 class _TappedStream:
