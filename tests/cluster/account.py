@@ -24,11 +24,12 @@ class Account:
             if each["kind"] in kinds and "webhook" not in each["metadata"]["name"]
         ]
         run("kubectl", "create", "--filename=-", plane=world.plane, stdin=yaml.dump_all(wanted))
-        (self.name,) = (e["metadata"]["name"] for e in wanted if e["kind"] == "ServiceAccount")
-        self._roles = [f"{RBAC}/clusterroles/{self.name}"]
-        self._roles.append(f"{RBAC}/namespaces/{world.home}/roles/{self.name}")
+        names = {each["kind"]: each["metadata"]["name"] for each in wanted}
+        self.name = names["ServiceAccount"]
+        self._roles = [f"{RBAC}/clusterroles/{names['ClusterRole']}"]
+        self._roles.append(f"{RBAC}/namespaces/{world.home}/roles/{names['Role']}")
         world.adopt(self._roles[0])
-        world.adopt(f"{RBAC}/clusterrolebindings/{self.name}")
+        world.adopt(f"{RBAC}/clusterrolebindings/{names['ClusterRoleBinding']}")
         self.token_file = world.plane.directory / f"token-{world.home}"
         self._tokens = 0
         self.renew_token()
