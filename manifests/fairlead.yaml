@@ -245,6 +245,34 @@ rules:
     resourceNames: [fairlead]
     verbs: [get]
 ---
+# Source: fairlead/templates/viewer.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: fairlead
+    app.kubernetes.io/name: fairlead
+    app.kubernetes.io/version: 0.1.0
+  name: fairlead-viewer
+  namespace: fairlead
+rules:
+  # No API has this. Fairlead asks whether the holder of a token has it.
+  - apiGroups: [fairlead]
+    resources: [views]
+    verbs: [get]
+  # The commands find the leader and forward a port to it.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [fairlead]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [pods/portforward]
+    verbs: [get, create]
+
+---
 # Source: fairlead/templates/webhookrbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -411,6 +439,10 @@ spec:
             - --configmap=fairlead-configs
             - --log-format=text
             - --log-level=info
+          env:
+            - name: POD_NAME
+              valueFrom:
+                fieldRef: {fieldPath: metadata.name}
           ports:
             - name: metrics
               containerPort: 9090

@@ -6,7 +6,16 @@ from scheduler.sandbox.binaries import binary
 from scheduler.sandbox.control_plane import ControlPlane
 
 # They need the sandbox's programs. The longest groups start first, so that none ends the run alone.
-SLOW_FOLDERS = ("demo", "differential", "packaging", "benchmarks", "cluster", "webhook", "chart")
+SLOW_FOLDERS = (
+    "demo",
+    "prometheus",
+    "differential",
+    "packaging",
+    "benchmarks",
+    "cluster",
+    "webhook",
+    "chart",
+)
 # One worker takes each of these whole: kept demos would race for port 9080, and kube-scheduler's
 # verdicts are costly to collect twice. Elsewhere a file is a group, for its module's fixtures.
 UNDIVIDED_FOLDERS = ("demo", "differential")

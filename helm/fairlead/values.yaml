@@ -84,6 +84,43 @@ serviceMonitor:
   interval: 30s
   labels: {}
 
+# The alerts of files/alerts.yaml, for this release. Also needs the Prometheus Operator.
+prometheusRule:
+  enabled: false
+  # On the object, for the operator's ruleSelector.
+  labels: {}
+  # On every alert, for routing.
+  alertLabels: {}
+  # The names of alerts to leave out.
+  without: []
+  # Where you publish the folder docs/. Each runbook_url begins with it.
+  docsUrl: docs
+
+# files/dashboard.json as a ConfigMap, for Grafana's sidecar. One serves all releases.
+grafanaDashboard:
+  enabled: false
+  # Empty means the release's.
+  namespace: ""
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}
+
+# Serves the REST API and the dashboard to the cluster, through a Service that selects the leader.
+# Every request needs a viewer's Kubernetes token. The commands work without this.
+api:
+  enabled: false
+  port: 9081
+  # The name of a Secret with tls.crt and tls.key. Empty means plain HTTP.
+  tlsSecret: ""
+  serviceAnnotations: {}
+
+# Who may see all queues, apps, users and nodes.
+viewers:
+  # As in a RoleBinding: [{kind: Group, name: ml}].
+  subjects: []
+  # Lets them forward ports to the pods of this namespace, as `fairlead why` does.
+  portForward: true
+
 # Keeps Lease renewals from queueing behind binds in a busy API server.
 flowSchema:
   enabled: true

@@ -2,11 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from math import inf
+from operator import attrgetter, countOf
 
 from msgspec import Struct
 
 from scheduler.engine.engine import Engine
 from scheduler.engine.ledger import Ledger, Standing
+from scheduler.engine.reports import Reports
 from scheduler.model.account import Account
 from scheduler.model.objects import Record
 from scheduler.model.refusal import Why
@@ -14,6 +17,10 @@ from scheduler.model.resources import Resources
 from scheduler.queues.app import AppState
 from scheduler.queues.gang import Phase
 from scheduler.queues.queue import Queue
+
+_members_of = attrgetter("members")
+# By reason, when the oldest pod that shows it was created.
+Oldest = dict[Why, float]
 
 
 class QueueView(Struct, frozen=True):
@@ -26,6 +33,7 @@ class QueueView(Struct, frozen=True):
     max_apps: int
     # Of the whole subtree, like the amounts.
     apps: Mapping[AppState, int]
+    oldest_waiting: Mapping[Why, float]
 
 
 class Overview(Struct, frozen=True):
@@ -37,6 +45,7 @@ class Overview(Struct, frozen=True):
     apps_completed: int
     gangs: Mapping[Phase, int]
     holds: int
+    is_deciding: bool
 
 
 class Charge(Struct, frozen=True):
@@ -59,7 +68,7 @@ def charges(engine: Engine, uids: Iterable[str]) -> dict[str, Charge]:
 
 def overview(engine: Engine) -> Overview:
     queues: list[QueueView] = []
-    _describe(engine.tree.root, engine.ledger, queues)
+    _describe(engine.tree.root, engine.ledger, _oldest(engine.reports, engine.tree.root), queues)
     waiting = {why: engine.reports.counts[why] for why in Why}
     return Overview(
         queues=tuple(queues),
@@ -70,14 +79,43 @@ def overview(engine: Engine) -> Overview:
         apps_completed=engine.apps.completed,
         gangs=Counter(gang.phase for gang in engine.gangs.by_key.values()),
         holds=len(engine.holds.roles),
+        is_deciding=engine._is_placing,
     )
 
 
-def _describe(queue: Queue, ledger: Ledger, into: list[QueueView]) -> Counter[AppState]:
-    apps = Counter(app.state for app in queue.apps)
+def _oldest(reports: Reports, root: Queue) -> dict[Queue, Oldest]:
+    """Of each queue's own pods. Those that have no queue count for the root."""
+    by_reason: dict[Why, dict[Queue, float]] = {why: {} for why in Why}
+    for refusal, asks in reports.showing.items():
+        times = by_reason[refusal.why]
+        for ask in asks:
+            queue = ask.member.app.queue if ask.member else root
+            if ask.pod.created < times.get(queue, inf):
+                times[queue] = ask.pod.created
+    found: dict[Queue, Oldest] = {}
+    for why, times in by_reason.items():
+        for queue, created in times.items():
+            found.setdefault(queue, {})[why] = created
+    return found
+
+
+def _describe(
+    queue: Queue, ledger: Ledger, own_oldest: dict[Queue, Oldest], into: list[QueueView]
+) -> QueueView:
+    account, oldest = queue.account, own_oldest.get(queue, {})
+    # There may be 100,000 apps, so no Python code runs for each. One without pods is completing.
+    total, completing = len(queue.apps), countOf(map(_members_of, queue.apps), {})
     for child in queue.children.values():
-        apps.update(_describe(child, ledger, into))
-    account = queue.account
+        below = _describe(child, ledger, own_oldest, into)
+        total += sum(below.apps.values())
+        completing += below.apps.get(AppState.COMPLETING, 0)
+        for why, created in below.oldest_waiting.items():
+            oldest[why] = min(created, oldest.get(why, inf))
+    apps = {
+        AppState.ACCEPTED: total - completing - len(account.apps),
+        AppState.RUNNING: len(account.apps),
+        AppState.COMPLETING: completing,
+    }
     pending = {name: amount for name, amount in queue.pending.items() if amount}
     into.append(
         QueueView(
@@ -88,10 +126,11 @@ def _describe(queue: Queue, ledger: Ledger, into: list[QueueView]) -> Counter[Ap
             queue.guaranteed,
             account.max,
             account.max_apps,
-            apps,
+            {state: count for state, count in apps.items() if count},
+            oldest,
         )
     )
-    return apps
+    return into[-1]
 
 
 def allocated(account: Account, ledger: Ledger) -> Resources:

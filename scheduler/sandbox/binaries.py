@@ -1,4 +1,4 @@
-"""Finds etcd, the Kubernetes programs and helm, and fetches them on first use."""
+"""Finds etcd, the Kubernetes programs, helm and Prometheus, and fetches them on first use."""
 
 import asyncio
 import fcntl
@@ -7,18 +7,39 @@ import platform
 import shutil
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 from rich.console import Console
 
 from scheduler.sandbox.errors import SandboxError
 
 KUBERNETES_VERSION = "1.34"
-PACKAGES = (
-    f"kubernetes-server {KUBERNETES_VERSION}.*",
-    f"kubernetes-client {KUBERNETES_VERSION}.*",
-    "etcd",
-    "kubernetes-helm",
+
+
+class Bundle(NamedTuple):
+    """Packages that are fetched together."""
+
+    folder: str
+    title: str
+    packages: tuple[str, ...]
+
+    @property
+    def prefix(self) -> Path:
+        return cache_folder() / f"{self.folder}-{sys.platform}-{platform.machine()}"
+
+
+SANDBOX = Bundle(
+    f"kubernetes-{KUBERNETES_VERSION}",
+    f"etcd, Kubernetes {KUBERNETES_VERSION} and helm",
+    (
+        f"kubernetes-server {KUBERNETES_VERSION}.*",
+        f"kubernetes-client {KUBERNETES_VERSION}.*",
+        "etcd",
+        "kubernetes-helm",
+    ),
 )
+# Apart from the rest, since only the tests need it.
+PROMETHEUS = Bundle("prometheus", "Prometheus", ("prometheus >=2.34",))
 # A folder that lacks one of these is a mistake, not a wish for the cached copy.
 REQUIRED_IN_OVERRIDE = ("etcd", "kube-apiserver")
 
@@ -31,7 +52,7 @@ def binary(name: str) -> Path:
             return path
         if name in REQUIRED_IN_OVERRIDE:
             raise SandboxError(f"KUBEBUILDER_ASSETS is {override}, but {path} does not exist.")
-    path = _installed_prefix() / "bin" / name
+    path = _installed_prefix(PROMETHEUS if name == "prometheus" else SANDBOX) / "bin" / name
     if not path.is_file():
         raise SandboxError(f"{path} does not exist. Delete {cache_folder()} to fetch it again.")
     return path
@@ -41,8 +62,8 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "fairlead"
 
 
-def _installed_prefix() -> Path:
-    prefix = cache_folder() / f"kubernetes-{KUBERNETES_VERSION}-{sys.platform}-{platform.machine()}"
+def _installed_prefix(bundle: Bundle) -> Path:
+    prefix = bundle.prefix
     # Written last, so that an interrupted fetch is never taken for a whole one.
     complete = prefix / ".complete"
     if complete.exists():
@@ -63,20 +84,21 @@ def _installed_prefix() -> Path:
 
 
 def _fetch(prefix: Path) -> None:
+    bundle = PROMETHEUS if prefix == PROMETHEUS.prefix else SANDBOX
     try:
         import rattler
     except ImportError as error:
         raise SandboxError.missing_extra("rattler") from error
 
     console = Console(stderr=True, soft_wrap=True, markup=False, highlight=False)
-    console.print(f"Fetching etcd, Kubernetes {KUBERNETES_VERSION} and helm into {prefix}, once.")
+    console.print(f"Fetching {bundle.title} into {prefix}, once.")
     downloads = prefix / ".downloads"
 
     async def solve_and_install() -> None:
         with console.status("Reading the conda-forge index"):
             records = await rattler.solve(
                 ["conda-forge"],
-                PACKAGES,
+                bundle.packages,
                 gateway=rattler.Gateway(cache_dir=downloads / "index"),
                 virtual_packages=rattler.VirtualPackage.detect(),
             )

@@ -44,6 +44,11 @@ class EngineMetrics:
         yield GaugeMetricFamily(
             "fairlead_holds", "Members to come for which a gang holds room.", overview.holds
         )
+        yield GaugeMetricFamily(
+            "fairlead_deciding",
+            "1 while this replica decides where pods go, in a dry run too.",
+            overview.is_deciding,
+        )
         yield CounterMetricFamily(
             "fairlead_apps_completed", "Apps that have run and ended.", overview.apps_completed
         )
@@ -61,14 +66,22 @@ class EngineMetrics:
         apps = _gauge("queue_apps", "Apps in a queue's subtree.", "queue", "state")
         max_apps = _gauge("queue_max_apps", "A queue's maxapplications.", "queue")
         draining = _gauge("queue_draining", "1 for a queue that the config has dropped.", "queue")
+        oldest = _gauge(
+            "queue_oldest_waiting_timestamp_seconds",
+            "When the oldest pod that waits for this reason in a queue's subtree was created.",
+            "queue",
+            "reason",
+        )
         for queue in queues:
+            for why, created in queue.oldest_waiting.items():
+                oldest.add_metric([queue.path, why], created)
             for state in AppState:
                 apps.add_metric([queue.path, state], queue.apps.get(state, 0))
             if queue.max_apps:
                 max_apps.add_metric([queue.path], queue.max_apps)
             if queue.draining:
                 draining.add_metric([queue.path], 1)
-        yield from (apps, max_apps, draining)
+        yield from (apps, max_apps, draining, oldest)
 
 
 def _gauge(name: str, text: str, *labels: str) -> GaugeMetricFamily:

@@ -40,6 +40,20 @@ class Requester:
         return reason
 
 
+def permissions(requester, namespace):
+    review = requester.send(
+        "POST",
+        "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews",
+        {"spec": {"namespace": namespace}},
+    )
+    return {
+        " ".join([verb, resource, *rule.get("resourceNames", [])])
+        for rule in review.json()["status"]["resourceRules"]
+        for resource in rule["resources"]
+        for verb in rule["verbs"]
+    }
+
+
 def eventually(probe, seconds=60):
     """The first true result of `probe`."""
     deadline = time.monotonic() + seconds

@@ -11,8 +11,8 @@ import urllib3
 from scheduler.sandbox import objects
 from scheduler.sandbox.api import ApiError
 from scheduler.sandbox.control_plane import ControlPlane, free_port
-from tests.chart.cluster import Requester, Scheduler, eventually, find, wait_for_policy
-from tests.chart.tools import account_token, install, run
+from tests.chart.cluster import Requester, Scheduler, eventually, find, permissions, wait_for_policy
+from tests.chart.tools import account_token, arguments_of, install, run
 from tests.chart.workloads import PODS
 from tests.cluster.storage import Storage, mounting, volume_controllers
 from tests.cluster.world import World
@@ -44,21 +44,8 @@ def test_pod_is_admitted_under_restricted(guarded):
 
 
 def test_account_has_exactly_these_permissions(guarded):
-    def permissions(user, namespace):
-        review = Requester(guarded, user).send(
-            "POST",
-            "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews",
-            {"spec": {"namespace": namespace}},
-        )
-        return {
-            " ".join([verb, resource, *rule.get("resourceNames", [])])
-            for rule in review.json()["status"]["resourceRules"]
-            for resource in rule["resources"]
-            for verb in rule["verbs"]
-        }
-
-    everybody = permissions("system:serviceaccount:other:other", "other")
-    anywhere = permissions(ACCOUNT, "other")
+    everybody = permissions(Requester(guarded, "system:serviceaccount:other:other"), "other")
+    anywhere = permissions(Requester(guarded, ACCOUNT), "other")
     watched = ["pods", "nodes", "namespaces", "priorityclasses", "storageclasses", "csidrivers"]
     watched += ["csinodes", "csistoragecapacities", "volumeattachments"]
     watched += ["poddisruptionbudgets", "podgroups"]
@@ -76,7 +63,7 @@ def test_account_has_exactly_these_permissions(guarded):
         "create events",
         "record records",
     }
-    assert permissions(ACCOUNT, "fairlead") - anywhere == {
+    assert permissions(Requester(guarded, ACCOUNT), "fairlead") - anywhere == {
         "list configmaps",
         "watch configmaps",
         "create configmaps",
@@ -160,8 +147,11 @@ def test_install_schedule_upgrade_uninstall():
         wait_for_policy(plane)
 
         # As a kubelet would: the container's own arguments, under its service account.
-        (container,) = plane.api.get(DEPLOYMENT)["spec"]["template"]["spec"]["containers"]
-        command = [sys.executable, "-m", "scheduler", *container["args"]]
+        template = plane.api.get(DEPLOYMENT)["spec"]["template"]
+        template["metadata"]["name"] = "scheduler"
+        plane.api.create(f"{NAMESPACE}/pods", template)
+        (container,) = template["spec"]["containers"]
+        command = [sys.executable, "-m", "scheduler", *arguments_of(container, "scheduler")]
         scheduler = Scheduler(plane, command, plane.kubeconfig_for(account_token(plane)))
         wait = scheduler.until
 

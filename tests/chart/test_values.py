@@ -132,6 +132,31 @@ def test_service_monitor_finds_the_metrics_service():
         assert monitor["spec"]["endpoints"][0]["port"] == service["spec"]["ports"][-1]["name"]
 
 
+def test_alerts_follow_the_values():
+    values = {
+        "enabled": True,
+        "labels": {"release": "prometheus"},
+        "alertLabels": {"team": "batch"},
+        "without": ["FairleadPodWaitsLong"],
+        "docsUrl": "https://wiki.example.org/fairlead/",
+    }
+    found = render(prometheusRule=values, webhook={"enabled": False})["PrometheusRule"]
+    rules = {rule["alert"]: rule for rule in found["spec"]["groups"][0]["rules"]}
+    assert found["metadata"]["labels"]["release"] == "prometheus"
+    assert not [name for name in rules if "Webhook" in name or "WaitsLong" in name]
+    assert rules["FairleadViewStale"]["labels"] == {"severity": "warning", "team": "batch"}
+    link = rules["FairleadViewStale"]["annotations"]["runbook_url"]
+    assert link == "https://wiki.example.org/fairlead/operations.md#failures"
+
+
+def test_grafanas_sidecar_finds_the_dashboard_unchanged():
+    values = {"enabled": True, "namespace": "monitoring"}
+    found = render(grafanaDashboard=values)["grafana ConfigMap"]
+    assert found["data"] == {"fairlead.json": (CHART / "files" / "dashboard.json").read_text()}
+    assert found["metadata"]["labels"]["grafana_dashboard"] == "1"
+    assert found["metadata"]["namespace"] == "monitoring"
+
+
 def test_optional_objects_can_be_left_out():
     off = {part: {"enabled": False} for part in ("admissionPolicy", "flowSchema", "webhook")}
     assert set(render(**off, priorityClassName="own")) == {
@@ -144,6 +169,7 @@ def test_optional_objects_can_be_left_out():
         "RoleBinding",
         "Service",
         "ServiceAccount",
+        "viewer Role",
     }
 
 
@@ -169,7 +195,7 @@ def test_two_replicas_are_kept_apart_and_running(part):
 def test_a_dry_run_can_only_read():
     objects = render(dryRun=True, replicas=3, nodePool="pool in (a, b),!spot")
     kinds = "ClusterRole ClusterRoleBinding ConfigMap Deployment Role RoleBinding Service"
-    assert set(objects) == {*kinds.split(), "ServiceAccount"}
+    assert set(objects) == {*kinds.split(), "ServiceAccount", "viewer Role"}
     rules = objects["ClusterRole"]["rules"] + objects["Role"]["rules"]
     assert {verb for rule in rules for verb in rule["verbs"]} == {"get", "list", "watch"}
     assert objects["Deployment"]["spec"]["replicas"] == 1
@@ -257,6 +283,10 @@ def test_settings_become_strings():
         ({"image": {"digest": "abc"}}, "digest"),
         ({"log": {"format": "xml"}}, "format"),
         ({"metrics": {"port": 9080}}, "port"),
+        ({"api": {"port": 9080}}, "port"),
+        ({"api": {"enabled": True, "port": 9090}}, "must differ"),
+        ({"viewers": {"subjects": [{"kind": "Team", "name": "ml"}]}}, "kind"),
+        ({"prometheusRule": {"enabled": True, "without": ["NoLeader"]}}, "no alert NoLeader"),
         ({"queues": ["root"]}, "queues"),
         ({"settings": {"log": {"level": "INFO"}}}, "settings"),
         ({"admissionPolicy": {"trustedUsers": "analyst"}}, "trustedUsers"),

@@ -12,6 +12,7 @@ from scheduler.sandbox.binaries import binary
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "helm" / "fairlead"
 PARTS = {"-stand-ins": "stand-in ", "-pods": "pod ", "-webhook": "webhook ", "-webhook-ca": "CA "}
+PARTS |= {"-api": "api ", "-viewer": "viewer ", "-grafana": "grafana "}
 
 
 class ToolError(Exception):
@@ -65,6 +66,15 @@ def install(plane, namespace="fairlead", **values):
         plane=plane,
         stdin=json.dumps(values),
     )
+
+
+def arguments_of(container, pod_name):
+    """With the downward API's variables filled in, as by a kubelet."""
+    arguments = container["args"]
+    for variable in container.get("env", ()):
+        assert variable["valueFrom"]["fieldRef"]["fieldPath"] == "metadata.name"
+        arguments = [each.replace(f"$({variable['name']})", pod_name) for each in arguments]
+    return arguments
 
 
 def account_token(plane, name="fairlead", namespace="fairlead"):

@@ -35,6 +35,7 @@ def test_metrics_tell_the_state_by_prometheus_conventions(world):
         ("inbox_depth", {}, 0),
         ("config_valid", {}, 1),
         ("leader", {}, 1),
+        ("deciding", {}, 1),
         ("synced", {}, 1),
         ("api_errors_total", {}, None),
     ]:

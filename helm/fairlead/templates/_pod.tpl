@@ -1,4 +1,5 @@
-{{/* What the scheduler's and the webhook's pods share. Takes (list $ LABELS SELECTOR). */}}
+{{/* What the scheduler's and the webhook's pods share. Takes (list $ LABELS SELECTOR).
+It ends with the volumes, and the container with their mounts, so that a caller can add more. */}}
 {{- define "fairlead.podTemplate" -}}
 {{- $top := index . 0 -}}
 {{- $values := $top.Values -}}

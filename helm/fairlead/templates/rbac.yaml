@@ -48,6 +48,15 @@ rules:
     resources: [records]
     verbs: [record]
   {{- end }}
+  {{- if .Values.api.enabled }}
+  # To check the tokens of those who call the API. A review stores nothing.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  {{- end }}
   {{- if include "fairlead.hasPolicy" . }}
   # For stand-in pods. The policy confines this to them, so without the policy it is not granted.
   - apiGroups: [""]
