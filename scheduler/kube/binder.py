@@ -118,7 +118,7 @@ class Binder:
         text = f"The bind to node {bind.node} has no clear answer yet, and is being sent again."
         self._post(BindDelayed(pod.uid, text))
         certain_at = 0.0
-        while outcome is not Outcome.REFUSED or time.monotonic() < certain_at:
+        while True:
             if outcome is Outcome.UNKNOWN and reply.status != 401:
                 certain_at = time.monotonic() + _DOUBT_SECONDS
             await asyncio.sleep(reply.retry_after if outcome is Outcome.THROTTLED else pause)
@@ -127,6 +127,11 @@ class Binder:
                 outcome = Outcome.GONE  # Or bound. Either way the watch has told the engine.
             elif self._may_write():
                 outcome, reply = await self._send(bind)
+            if outcome is Outcome.REFUSED and time.monotonic() >= certain_at:
+                # Admission refuses a repeat even if the first has landed, and the watch may lag.
+                outcome = await self._look_up(bind, if_unbound=Outcome.REFUSED)
+                if outcome is Outcome.REFUSED:
+                    break
             if outcome in (Outcome.BOUND, Outcome.GONE, Outcome.CONFLICT):
                 break
         self._finish(bind, outcome, reply)
@@ -178,6 +183,9 @@ class Binder:
             return Outcome.THROTTLED
         if reply.status not in (404, 409):
             return Outcome.UNKNOWN if reply.is_transient else Outcome.REFUSED
+        return await self._look_up(bind, if_unbound=Outcome.UNKNOWN)
+
+    async def _look_up(self, bind: Bind, if_unbound: Outcome) -> Outcome:
         path = pod_path(bind.pod.namespace, bind.pod.name)
         found = await self._api.call("get_pod", "GET", path, expect=404)
         if not found.ok:
@@ -187,7 +195,7 @@ class Binder:
             return Outcome.GONE
         if pod.spec.node_name:
             return Outcome.BOUND if pod.spec.node_name == bind.node else Outcome.CONFLICT
-        return Outcome.UNKNOWN
+        return if_unbound
 
     def _finish(self, bind: Bind, outcome: Outcome, reply: Reply) -> None:
         pod = bind.pod

@@ -43,11 +43,13 @@ class Evictor:
         self._is_draining = False
         self.is_paused = False
 
-    async def evict(self, effect: Evict) -> None:
+    async def evict(self, effect: Evict, is_recording: Callable[[str], bool]) -> None:
         if self._is_draining:
             return
         self._plans_begun += 1
         try:
+            # From those records, a new leader knows of a gang that is half evicted.
+            await until(lambda: not any(is_recording(each.pod.uid) for each in effect.victims))
             await self._evict_all(effect.victims)
         finally:
             self._plans_begun -= 1

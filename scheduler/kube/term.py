@@ -75,7 +75,7 @@ class Term:
             case fx.Report():
                 self._reporter.report(effect)
             case fx.Evict():
-                self.start(self._evictor.evict(effect))
+                self.start(self._evictor.evict(effect, self._gangs.is_recording))
             case fx.Fail():
                 self._reporter.withdraw(effect.pod.uid)
                 self.start(self._gangs.fail(effect))

@@ -4,7 +4,7 @@ import sys
 
 from scheduler.cli.main import app
 from scheduler.engine.engine import Engine
-from scheduler.kube import cluster, service
+from scheduler.kube import binder, cluster, service
 from scheduler.model.events import PodSeen
 
 
@@ -43,6 +43,8 @@ def plant_in_translation():
 if __name__ == "__main__":
     if (bug := sys.argv.pop(1)) == "translation":
         plant_in_translation()
+    elif bug == "impatience":
+        binder._DOUBT_SECONDS = 0.3
     else:
         plant_in_engine({"failure": planted_failure, "loop": planted_loop}[bug])
     app(prog_name="fairlead")

@@ -210,3 +210,24 @@ def test_a_burst_through_mixed_faults_fills_every_node_exactly(world, proxy):
     nodes = [pod["spec"].get("nodeName") for pod in world.all_pods().values()]
     assert [nodes.count(f"n{number}") for number in range(5)] == [10] * 5
     assert replica.cores() == 50
+
+
+def test_refused_repeats_free_the_room_only_of_a_bind_that_has_not_landed(world, proxy):
+    world.node(cpu=2)
+    replica = world.launch(proxy=proxy, program=("tests.cluster.planted", "impatience"))
+    replica.wait_until_ready()
+    proxy.on("bind", fail(403, "admission webhook denies it"))
+    proxy.on("bind", lose_request, times=1)
+    world.pod("lost")
+    world.waits("lost", "BindRefused")
+    world.delete("lost")
+    replica.wait_for_cores(0)
+
+    def land_unseen(exchange):
+        proxy.hold("pods")
+        lose_reply(exchange)
+
+    proxy.on("bind", land_unseen, times=1)
+    world.pod("landed")
+    eventually(lambda: world.events("Scheduled", "landed"))
+    stays(replica.cores, 1)

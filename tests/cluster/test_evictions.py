@@ -1,9 +1,10 @@
 """The requests that evict: their races, refusals and pace."""
 
+import threading
 import time
 
 from scheduler.sandbox.kubelet import sync_pods
-from tests.cluster.gangs import names
+from tests.cluster.gangs import in_task_group, names, task_group
 from tests.cluster.policies import MESSAGE, forbid
 from tests.cluster.proxy import after
 from tests.cluster.victims import QUIET_SECONDS, A, clear, evicted, rivals, run, wait_for_victims
@@ -136,3 +137,23 @@ def test_evictions_are_paused_and_capped_live_and_a_stop_finishes_its_plan(world
     assert replica.exit_status() == 0
     assert evicted(world) == names("c", 4)
     assert all(world.events("Preempted", name) for name in names("c", 4))
+
+
+def test_a_gang_is_marked_before_its_first_member_is_evicted(world, proxy):
+    world.configure(rivals(4))
+    world.node()
+    run(world, "g-0", "g-1", cpu=2, **in_task_group("g", "all", task_group("all", 2, cpu=2)))
+    world.start(proxy=proxy)
+    go_on = threading.Event()
+
+    def hold_marks(exchange):
+        if target(exchange.asked).startswith("g-"):
+            go_on.wait(30)
+        exchange.forward()
+
+    proxy.on("condition", hold_marks)
+    world.pod("p", 4, **A)
+    world.waits("p", "WaitingForVictims")
+    stays(lambda: evicted(world), set())
+    go_on.set()
+    wait_for_victims(world, 2)

@@ -67,6 +67,9 @@ class GangWriter:
                 return
             await asyncio.sleep(0.2 if reply.status in (404, 409) else _REFUSED_SECONDS)
 
+    def is_recording(self, uid: str) -> bool:
+        return uid in self._progress
+
     async def record(self, effect: RecordProgress) -> None:
         pod, is_first = effect.pod, effect.pod.uid not in self._progress
         self._progress[pod.uid] = effect
