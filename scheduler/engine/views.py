@@ -11,11 +11,11 @@ from scheduler.engine.engine import Engine
 from scheduler.engine.ledger import Ledger, Standing
 from scheduler.engine.reports import Reports
 from scheduler.model.account import Account
-from scheduler.model.objects import Record
+from scheduler.model.objects import Pod, Record
 from scheduler.model.refusal import Why
 from scheduler.model.resources import Resources
 from scheduler.queues.app import AppState
-from scheduler.queues.gang import Phase
+from scheduler.queues.gang import Phase, total_of
 from scheduler.queues.queue import Queue
 
 _members_of = attrgetter("members")
@@ -56,6 +56,28 @@ class Charge(Struct, frozen=True):
     max: Resources
 
 
+class Pending:
+    """What waits in each queue: all that is in line, and the gangs' members that are not."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._out_of_line: dict[Queue, Counter[str]] = {}
+        by_leaf: dict[Queue, list[Pod]] = {}
+        for gang in engine.gangs.by_key.values():
+            in_line = {want.ask for want in gang.wants} if gang.whole else ()
+            for ask in gang.waiting:
+                if ask not in in_line and ask.member:
+                    by_leaf.setdefault(ask.member.app.queue, []).append(ask.pod)
+        for leaf, pods in by_leaf.items():
+            total = total_of(pods)
+            for queue in leaf.lineage:
+                self._out_of_line.setdefault(queue, Counter()).update(total)
+
+    def of(self, queue: Queue) -> Resources:
+        in_line = {name: amount for name, amount in queue.pending.items() if amount}
+        more = self._out_of_line.get(queue)
+        return dict(Counter(in_line) + more) if more else in_line
+
+
 def charges(engine: Engine, uids: Iterable[str]) -> dict[str, Charge]:
     """A pod that has no queue is left out."""
     found = {}
@@ -68,7 +90,8 @@ def charges(engine: Engine, uids: Iterable[str]) -> dict[str, Charge]:
 
 def overview(engine: Engine) -> Overview:
     queues: list[QueueView] = []
-    _describe(engine.tree.root, engine.ledger, _oldest(engine.reports, engine.tree.root), queues)
+    root = engine.tree.root
+    _describe(root, engine.ledger, Pending(engine), _oldest(engine.reports, root), queues)
     waiting = {why: engine.reports.counts[why] for why in Why}
     return Overview(
         queues=tuple(queues),
@@ -100,13 +123,17 @@ def _oldest(reports: Reports, root: Queue) -> dict[Queue, Oldest]:
 
 
 def _describe(
-    queue: Queue, ledger: Ledger, own_oldest: dict[Queue, Oldest], into: list[QueueView]
+    queue: Queue,
+    ledger: Ledger,
+    pending: Pending,
+    own_oldest: dict[Queue, Oldest],
+    into: list[QueueView],
 ) -> QueueView:
     account, oldest = queue.account, own_oldest.get(queue, {})
     # There may be 100,000 apps, so no Python code runs for each. One without pods is completing.
     total, completing = len(queue.apps), countOf(map(_members_of, queue.apps), {})
     for child in queue.children.values():
-        below = _describe(child, ledger, own_oldest, into)
+        below = _describe(child, ledger, pending, own_oldest, into)
         total += sum(below.apps.values())
         completing += below.apps.get(AppState.COMPLETING, 0)
         for why, created in below.oldest_waiting.items():
@@ -116,13 +143,12 @@ def _describe(
         AppState.RUNNING: len(account.apps),
         AppState.COMPLETING: completing,
     }
-    pending = {name: amount for name, amount in queue.pending.items() if amount}
     into.append(
         QueueView(
             queue.path,
             queue.draining,
             allocated(account, ledger),
-            pending,
+            pending.of(queue),
             queue.guaranteed,
             account.max,
             account.max_apps,

@@ -4,10 +4,10 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Any
 
-from scheduler.kube.api import Api, Reply, timestamp
+from scheduler.kube.api import Api, Reply, no_reply, timestamp
+from scheduler.kube.complaints import Complaints
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +44,8 @@ class Lease:
         self._record: dict[str, Any] = {}
         # Expiry runs on our own clock, from when we saw the record change: clocks differ.
         self._record_seen_at = 0.0
-        self._last_complaint = ""
+        self._complaints = Complaints(logger)
+        self._last_said = ""
         self._is_leading = False
         self._scheduler_names = scheduler_names
         self._address = address
@@ -64,13 +65,15 @@ class Lease:
         left = self._deadline - time.monotonic()
         return left + _LANDING_SECONDS if left > 0 else 0.0
 
-    async def contend(self, on_change: Callable[[bool], None]) -> float:
+    async def contend(self, on_change: Callable[[bool], None], is_wanted: bool = True) -> float:
         """Try once to take or keep the Lease. Returns the time until the next try."""
         started, renewed = time.monotonic(), False
         left = self._deadline - started if self._is_leading else _TRY_SECONDS
-        with suppress(TimeoutError):
+        try:
             async with asyncio.timeout(min(left, _TRY_SECONDS)):
-                renewed = left > 0 and await self._take()
+                renewed = is_wanted and left > 0 and await self._take()
+        except TimeoutError as error:
+            self._failed(no_reply(error))
         # A renewal that ends after the deadline starts a new term, since writes have stopped.
         if self._is_leading and not self._is_held():
             logger.warning("Lost the Lease, and stopped binding")
@@ -135,7 +138,7 @@ class Lease:
         written = await self._api.call("lease", method, path, record, expect=409)
         if not written.ok:
             return written.status != 409 and self._failed(written)
-        self._record, self._last_complaint = written.json(), ""
+        self._record, self._last_said = written.json(), ""
         return True
 
     def _new_metadata(self) -> dict[str, Any]:
@@ -152,10 +155,10 @@ class Lease:
             self._say(logging.INFO, f"Standing by while {holder} leads")
 
     def _failed(self, reply: Reply) -> bool:
-        self._say(logging.WARNING, f"Cannot take or renew the Lease: {reply.message}")
+        self._complaints.add(reply.status, f"Cannot take or renew the Lease: {reply.message}")
         return False
 
     def _say(self, level: int, text: str) -> None:
-        if text != self._last_complaint:
-            self._last_complaint = text
+        if text != self._last_said:
+            self._last_said = text
             logger.log(level, "%s", text)

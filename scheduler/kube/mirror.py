@@ -1,6 +1,7 @@
 """Our copy of one kind of object. It turns lists and watch events into changes."""
 
 import logging
+import time
 from collections.abc import Callable, Iterable
 from typing import Generic, NamedTuple, TypeVar
 
@@ -42,6 +43,7 @@ class Mirror(Generic[J, V]):
         self.problem = ""
         # Of the last change to an object. A list's own version may be that of any other kind.
         self._newest = "0"
+        self._progressed_at = time.monotonic()
         self._decoder = msgspec.json.Decoder(schema)
         self._translate = translate
         self._on_seen = on_seen
@@ -56,6 +58,11 @@ class Mirror(Generic[J, V]):
     def newest_change(self) -> int:
         """A version that every other watch of this kind will come to show."""
         return int(self._newest)
+
+    @property
+    def stuck_for(self) -> float:
+        """For how long it has been incomplete, with no page arriving."""
+        return 0.0 if self.is_complete else time.monotonic() - self._progressed_at
 
     def has_reached(self, version: int) -> bool:
         return max(self.newest_change, self._list_version) >= version
@@ -74,6 +81,7 @@ class Mirror(Generic[J, V]):
         self._set_complete(False)
 
     def add_page(self, items: Iterable[msgspec.Raw]) -> None:
+        self._progressed_at = time.monotonic()
         for item in items:
             if body := self._decode(item):
                 version = int(body.metadata.resource_version)
@@ -144,7 +152,7 @@ class Mirror(Generic[J, V]):
 
     def _set_complete(self, complete: bool) -> None:
         if complete != self.is_complete:
-            self.is_complete = complete
+            self.is_complete, self._progressed_at = complete, time.monotonic()
             if complete:
                 self.problem = ""
             self._hooks.on_completeness()

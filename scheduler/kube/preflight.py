@@ -1,9 +1,13 @@
 """Fails at once, and clearly, on the commonest mistakes of a first start."""
 
+import asyncio
 from typing import Any
 
 from scheduler.kube.api import Api
 from scheduler.kube.connection import ClusterError
+
+# One lost request must not cost a restart and its back-off.
+_TRIES, _PAUSE_SECONDS = 4, 0.3
 
 
 async def check_access(
@@ -12,7 +16,11 @@ async def check_access(
     """Returns the owner references for what we create."""
 
     async def read(path: str) -> Any:
-        reply = await api.call("start", "GET", path)
+        for tries_left in reversed(range(_TRIES)):
+            reply = await api.call("start", "GET", path)
+            if not (reply.is_transient and tries_left):
+                break
+            await asyncio.sleep(_PAUSE_SECONDS)
         if not reply.ok:
             raise ClusterError(f"Cannot use {server}: {reply.message}")
         return reply.json()

@@ -48,6 +48,8 @@ _REFLECTION_SECONDS = 1.0
 _CATCH_UP_SECONDS = 3.0
 # Far longer than the largest list or reload takes.
 ENGINE_PATIENCE_SECONDS = 60.0
+# A standby may have a view. But its takeover costs a list, so a short fault is waited out.
+STALE_PATIENCE_SECONDS = 45.0
 
 
 @dataclass(frozen=True)
@@ -218,12 +220,16 @@ class Service:
             self._failure.set_exception(error)
 
     async def _elect(self, pause: float) -> None:
+        was_fit = True
         while True:
             await asyncio.sleep(pause)
             if self._term is None:
                 # Once the engine answers, no bind that it decided in our last term is on its way.
                 await asyncio.wrap_future(self.engine.ask(lambda _: None))
-            pause = await self._lease.contend(self._lead)
+            is_fit = all(each.stuck_for < STALE_PATIENCE_SECONDS for each in self.cluster.mirrors)
+            if was_fit and not is_fit:
+                logger.warning("Leaving the Lease to others until the view is complete again")
+            pause, was_fit = await self._lease.contend(self._lead, is_fit), is_fit
 
     def _lead(self, leading: bool) -> None:
         self._telemetry.leader.set(leading)

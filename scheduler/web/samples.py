@@ -9,6 +9,7 @@ from heapq import nsmallest
 from aiohttp import web
 
 from scheduler.engine.engine import Engine
+from scheduler.engine.views import Pending
 from scheduler.web.calls import Asker
 
 EVERY_SECONDS = 10
@@ -46,12 +47,12 @@ SAMPLES = web.AppKey("samples", Samples)
 
 def _read(engine: Engine) -> _Reading:
     queues = nsmallest(MAX_QUEUES, engine.tree.queues.values(), key=lambda q: len(q.lineage))
-    known = engine.nodes.capacity
+    known, pending = engine.nodes.capacity, Pending(engine)
     return {
         # Pods may ask for resources of any name, and must not add series.
         queue.path: (
             dict(queue.account.used),
-            {n: a for n, a in queue.pending.items() if n in known},
+            {n: a for n, a in pending.of(queue).items() if n in known},
         )
         for queue in queues
     }

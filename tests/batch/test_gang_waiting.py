@@ -2,6 +2,7 @@
 
 import pytest
 
+from scheduler.engine.views import Pending
 from scheduler.model import events as ev
 from scheduler.model.refusal import Why
 from tests.batch.gang_support import (
@@ -175,3 +176,9 @@ def test_surplus_members_ask_for_nodes_as_far_as_the_quota_goes():
         *[Why.NO_NODE] * 3,
         Why.QUOTA_SPOKEN_FOR,
     ]
+
+
+def test_pending_counts_members_beyond_the_minimum_and_below_it():
+    surplus = pods("big", 3, in_group("big"), cpu=8)
+    sim = Batch(found=[group("big", 2), *surplus, group("few", 5), pod("few0", in_group("few"))])
+    assert Pending(sim.engine).of(sim.engine.tree.root) == {"cpu": 25_000, "pods": 4}

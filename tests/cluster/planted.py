@@ -45,6 +45,7 @@ if __name__ == "__main__":
         plant_in_translation()
     elif bug == "impatience":
         binder._DOUBT_SECONDS = 0.3
+        service.STALE_PATIENCE_SECONDS = 2
     else:
         plant_in_engine({"failure": planted_failure, "loop": planted_loop}[bug])
     app(prog_name="fairlead")

@@ -124,3 +124,21 @@ def test_a_second_instance_in_the_same_namespace_is_told_why_it_stands_by(world)
     world.start()
     other = world.start("--scheduler-name=gpu")
     eventually(lambda: other.logged("each need a --namespace of their own"))
+
+
+def test_a_leader_whose_view_stays_stale_makes_way(world, proxy):
+    world.node()
+    proxy.on("list nodes", fail(503))
+    stuck = world.launch(proxy=proxy, program=("tests.cluster.planted", "impatience"))
+    eventually(lambda: stuck.logged("Leading as"))
+    world.start()
+    world.pod("p")
+    world.binds("p")
+    assert (stuck.metric("leader"), proxy.seen("bind")) == (0, [])
+    assert len(stuck.logged("Leaving the Lease")) == 1
+
+
+def test_a_start_outlasts_a_lost_request(world, proxy):
+    lost = proxy.on("access check", fail(503), times=2)
+    world.start(proxy=proxy)
+    assert lost.hits == 2

@@ -8,7 +8,7 @@ from scheduler.config.names import QUEUE_NAME
 from scheduler.config.values import format_duration
 from scheduler.engine.engine import Engine
 from scheduler.engine.ledger import Standing
-from scheduler.engine.views import allocated
+from scheduler.engine.views import Pending, allocated
 from scheduler.model.reply import Reply
 from scheduler.model.resources import Resources
 from scheduler.queues.queue import Queue
@@ -88,7 +88,7 @@ async def one_queue(call: Call, given: _OneQueue) -> object:
         headroom: Resources = {}
         for above in reversed(queue.lineage[1:]):
             headroom = _headroom(engine, above, headroom)
-        return _describe(engine, queue, headroom, deep=given.subtree is not None)
+        return _describe(engine, Pending(engine), queue, headroom, deep=given.subtree is not None)
 
     return await call.ask(question)
 
@@ -100,10 +100,12 @@ def find_queue(engine: Engine, path: str) -> Queue:
 
 
 def describe_tree(engine: Engine) -> dict[str, Any]:
-    return _describe(engine, engine.tree.root, {}, deep=True)
+    return _describe(engine, Pending(engine), engine.tree.root, {}, deep=True)
 
 
-def _describe(engine: Engine, queue: Queue, above: Resources, deep: bool) -> dict[str, Any]:
+def _describe(
+    engine: Engine, pending: Pending, queue: Queue, above: Resources, deep: bool
+) -> dict[str, Any]:
     account, properties = queue.account, queue.properties
     headroom, limits = _headroom(engine, queue, above), amounts(_max_of(engine, queue))
     used, children = amounts(allocated(account, engine.ledger)), queue.children.values()
@@ -115,7 +117,7 @@ def _describe(engine: Engine, queue: Queue, above: Resources, deep: bool) -> dic
         "max_resource": limits,
         "guaranteed_resource": amounts(queue.guaranteed),
         "allocated_resource": used,
-        "pending_resource": amounts(each for each in queue.pending.items() if each[1]),
+        "pending_resource": amounts(pending.of(queue)),
         "preempting_resource": amounts(engine.ledger.part(account, Standing.LEAVING)),
         "headroom": amounts(headroom),
         "abs_used_capacity": percents(used, limits),
@@ -134,7 +136,9 @@ def _describe(engine: Engine, queue: Queue, above: Resources, deep: bool) -> dic
         "quota_preemption_delay": format_duration(properties.quota_preemption_delay),
         "properties": properties.as_written,
         "template": _template(queue),
-        "children": [_describe(engine, each, headroom, deep) for each in children] if deep else [],
+        "children": [_describe(engine, pending, each, headroom, deep) for each in children]
+        if deep
+        else [],
         "child_names": [each.path for each in children],
     }
 
