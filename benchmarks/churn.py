@@ -14,7 +14,7 @@ from statistics import median
 import psutil
 
 from benchmarks.churn_jobs import PODS_PER_JOB, Stories, Story, define_pod_groups, queues
-from benchmarks.cluster import NODES, install_config
+from benchmarks.cluster import CONFIG_MAPS, NAMESPACE, NODES, install_config
 from benchmarks.limits import Limit, conclude
 from benchmarks.probe import Replica, Scrape
 from scheduler.sandbox import kubelet, objects
@@ -151,6 +151,11 @@ def _cpu_seconds(pids: dict[str, int]) -> Counter[str]:
 def measure(minutes: float, rate: float) -> tuple[list[Sample], Sample]:
     with ControlPlane() as plane:
         install_config(plane.api, queues(0))
+        # The ring of events must be full before memory is compared.
+        small_ring = {"event.ringBufferCapacity": "1000"}
+        plane.api.create(
+            CONFIG_MAPS, objects.config_map("fairlead-defaults", NAMESPACE, small_ring)
+        )
         define_pod_groups(plane.api)
         replica = Replica(plane)
         replica.wait_until_ready()

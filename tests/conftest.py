@@ -15,6 +15,7 @@ SLOW_FOLDERS = (
     "cluster",
     "webhook",
     "chart",
+    "web",
 )
 # One worker takes each of these whole: kept demos would race for port 9080, and kube-scheduler's
 # verdicts are costly to collect twice. Elsewhere a file is a group, for its module's fixtures.

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from scheduler.config.problems import BadValue, Problem, describe
 from scheduler.config.values import choice, from_text
@@ -64,13 +64,19 @@ def _namespaces(text: str) -> tuple[str, ...]:
     return names
 
 
+def _number(text: str, hint: str) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) < 10):
+        raise BadValue(f"{describe(text)} is not a whole number", hint)
+    return int(text)
+
+
 def _cap(text: str) -> int | None:
-    if text and not (text.isascii() and text.isdigit() and len(text) < 10):
-        raise BadValue(
-            f"{describe(text)} is not a whole number",
-            "Give 0 to pause all evictions, or leave it empty for no cap.",
-        )
-    return int(text) if text else None
+    hint = "Give 0 to pause all evictions, or leave it empty for no cap."
+    return _number(text, hint) if text else None
+
+
+def _size(default: int) -> BeforeValidator:
+    return from_text(lambda text: _number(text, f"Give 0 for the default, {default}.") or default)
 
 
 def _image(text: str) -> str:
@@ -80,6 +86,9 @@ def _image(text: str) -> str:
 
 
 _Switch = Annotated[bool, choice("true or false", _BOOLEANS)]
+_Streams = Annotated[int, from_text(lambda text: _number(text, "Give 0 to allow no streams."))]
+_EVENTS_KEPT = 100_000
+_EVENTS_PER_REPLY = 10_000
 
 
 class Settings(BaseModel):
@@ -117,6 +126,17 @@ class Settings(BaseModel):
     stand_in_image: Annotated[
         str, Field(validation_alias="service.placeholderImage"), from_text(_image)
     ] = "registry.k8s.io/pause:3.7"
+    tracks_events: Annotated[_Switch, Field(validation_alias="event.trackingEnabled")] = True
+    event_capacity: Annotated[
+        int, Field(validation_alias="event.ringBufferCapacity"), _size(_EVENTS_KEPT)
+    ] = _EVENTS_KEPT
+    events_per_reply: Annotated[
+        int, Field(validation_alias="event.RESTResponseSize"), _size(_EVENTS_PER_REPLY)
+    ] = _EVENTS_PER_REPLY
+    max_streams: Annotated[_Streams, Field(validation_alias="event.maxStreams")] = 100
+    max_streams_per_host: Annotated[_Streams, Field(validation_alias="event.maxStreamsPerHost")] = (
+        15
+    )
 
     @property
     def queue_key(self) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from scheduler.engine.blockers import Blockers
 from scheduler.engine.deferred import Deferred
+from scheduler.engine.journal import Journal
 from scheduler.engine.ledger import Ledger
 from scheduler.engine.timers import Timers
 from scheduler.model.account import Account
@@ -26,6 +27,7 @@ class Apps:
         blockers: Blockers,
         deferred: Deferred,
         timers: Timers,
+        journal: Journal,
     ) -> None:
         self._tree = tree
         self._order = order
@@ -33,6 +35,7 @@ class Apps:
         self._blockers = blockers
         self._deferred = deferred
         self._timers = timers
+        self._journal = journal
         self.trackers = Trackers()
         self.by_id: dict[tuple[str, str], App] = {}
         self.completed = 0
@@ -43,6 +46,7 @@ class Apps:
         queue, namespace = self._tree.ensure(path), first.namespace
         app = self.by_id[namespace, app_id] = App(app_id, queue, first, opened_as)
         queue.apps[app] = None
+        self._journal.app_opened(app)
         queue.namespaces[namespace] = queue.namespaces.get(namespace, 0) + 1
         if queue.namespaces[namespace] == 1:
             self._queues_of.setdefault(namespace, {})[queue] = None
@@ -55,6 +59,7 @@ class Apps:
         queue, namespace = app.queue, app.namespace
         self._timers.cancel(self.close, app)
         self.completed += app.ran
+        self._journal.app_closed(app, self.completed)
         del self.by_id[namespace, app.id], queue.apps[app]
         queue.namespaces[namespace] -= 1
         if not queue.namespaces[namespace]:
@@ -114,6 +119,9 @@ class Apps:
             route = self.trackers.route(app.queue, identity)
             member = app.members[identity] = Member(app, route)
             route.members[member] = None
+            if not app.past.states:
+                app.past.groups = identity.groups
+            self._journal.follow_state(app)
         member.asks[ask] = None
         ask.member = member
         return member
@@ -131,6 +139,7 @@ class Apps:
         if app.members:
             return
         if app.ran:
+            self._journal.follow_state(app)
             self._timers.call_later(COMPLETING_SECONDS, self.close, app)
             self._deferred.wake((app.namespace, app.id))
         else:
@@ -145,6 +154,7 @@ class Apps:
         self._set_slots(member, held=True)
         if not app.running:
             app.running = True
+            self._journal.follow_state(app)
             self._take_slots(app, member.route.queue_accounts)
 
     def pod_unplaced(self, member: Member) -> None:
@@ -162,6 +172,8 @@ class Apps:
             return
         if app.running and not any(other.slots for other in app.members.values()):
             app.running = False
+            if app.members:
+                self._journal.follow_state(app)
             self._ledger.return_slots(app, member.route.queue_accounts)
 
     def _set_slots(self, member: Member, held: bool) -> None:

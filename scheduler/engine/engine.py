@@ -30,6 +30,7 @@ class Engine(Parts):
     def __init__(self) -> None:
         super().__init__()
         self.attempts = 0
+        self.file: QueueFile | None = None
         self._leading = False
         self._view_complete = False
         self._cluster_resized = False
@@ -74,6 +75,11 @@ class Engine(Parts):
         effects = self._effects.copy()
         self._effects.clear()
         return effects
+
+    @property
+    def has_listed(self) -> bool:
+        """Whether its view has ever been complete."""
+        return self._early_pods is None
 
     @property
     def _is_placing(self) -> bool:
@@ -212,6 +218,7 @@ class Engine(Parts):
 
     def _change_node(self, name: str, node: Node | None) -> None:
         host = self.nodes.hosts.get(name)
+        self.journal.node_changed(name, host.node if host else None, node)
         for change in changes_between(host.node if host else None, node):
             self._announce(change)
         if node:
@@ -225,12 +232,16 @@ class Engine(Parts):
         partition = event.file.partition if event.file else None
         settings, before = event.settings, self.pods.admission.settings
         self.pods.admission.configure(partition, settings, event.problem)
+        self.file = event.file
+        self.journal.configure(settings)
         self.deferred.wake_all()
         if partition is None:
             return
         policy = partition.nodesortpolicy
         self.nodes.set_order(policy.type == "binpacking", policy.resourceweights)
+        quotas = [(each, each.account.max, each.guaranteed) for each in self.tree.queues.values()]
         self.tree.configure(partition.root)
+        self.journal.quotas_changed(quotas)
         self.apps.follow_config()
         self.blockers.limits_changed()
         self.pledges.limits_changed()

@@ -9,6 +9,7 @@ from scheduler.engine.gangs.holds import Holds
 from scheduler.engine.gangs.planner import Planner
 from scheduler.engine.gangs.roster import Gangs
 from scheduler.engine.gangs.waiting import Waiting
+from scheduler.engine.journal import Journal
 from scheduler.engine.ledger import Grant, Ledger
 from scheduler.engine.placer import Placer
 from scheduler.engine.pods import Pods
@@ -38,6 +39,7 @@ class Parts:
     def __init__(self) -> None:
         self._effects: list[Effect] = []
         self.timers = Timers()
+        self.journal = Journal(self.timers)
         self.nodes = NodeTable()
         grants: dict[str, Grant] = {}
         self._waiting_shapes: Subscriptions[Shape] = Subscriptions()
@@ -45,12 +47,18 @@ class Parts:
         self.fit = Fit(self.nodes, grants, self._announce)
         self.ledger = Ledger(grants, self.fit)
         self.deferred = Deferred()
-        self.tree = QueueTree(on_come_or_go=self.deferred.wake)
+        self.tree = QueueTree(self.deferred.wake, self.journal.queue_came_or_went)
         self.blockers = Blockers(self.ledger, self.fit, self._waiting_shapes)
         self.order = FairOrder(self.tree.root, self.nodes.capacity, self.blockers.drop)
-        self.reports = Reports(self._effects)
+        self.reports = Reports(self._effects, self.journal)
         self.apps = Apps(
-            self.tree, self.order, self.ledger, self.blockers, self.deferred, self.timers
+            self.tree,
+            self.order,
+            self.ledger,
+            self.blockers,
+            self.deferred,
+            self.timers,
+            self.journal,
         )
         self.volume_waits = VolumeWaits(self.fit.storage, self.timers, self._waiting_for_volumes)
         self._priority_classes: dict[str, PriorityClass] = {}
@@ -65,7 +73,9 @@ class Parts:
             ledger, fit, order, timers, self.holds, self.waiting_gangs, effects, self._end_gang
         )
         self.protections = Protections(self._priority_classes)
-        self.evictions = Evictions(ledger, self.protections, self.gangs, timers, effects)
+        self.evictions = Evictions(
+            ledger, self.protections, self.gangs, timers, effects, self.journal
+        )
         self.pledges = Pledges(ledger, fit)
         self.pods = Pods(
             self.tree,
@@ -81,6 +91,7 @@ class Parts:
             self.pledges,
             self.evictions,
             self._priority_classes,
+            self.journal,
         )
         self.over_quota = OverQuota(ledger, fit, self.protections, self.evictions)
         self.preemptor = Preemptor(

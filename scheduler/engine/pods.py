@@ -16,6 +16,7 @@ from scheduler.engine.admission import Admission
 from scheduler.engine.apps import Apps
 from scheduler.engine.deferred import Deferral, Deferred
 from scheduler.engine.gangs.roster import Gangs
+from scheduler.engine.journal import Journal
 from scheduler.engine.ledger import Ledger
 from scheduler.engine.preemption.evictions import Evictions
 from scheduler.engine.preemption.pledges import Pledges
@@ -52,6 +53,7 @@ class Pods:
         pledges: Pledges,
         evictions: Evictions,
         priority_classes: Mapping[str, PriorityClass],
+        journal: Journal,
     ) -> None:
         self._order = order
         self._ledger = ledger
@@ -64,6 +66,7 @@ class Pods:
         self._gangs = gangs
         self._pledges = pledges
         self._evictions = evictions
+        self._journal = journal
         self._priority_classes = priority_classes
         self.asks: dict[str, Ask] = {}
         # Only the latest of each name, whatever its namespace.
@@ -261,9 +264,11 @@ class Pods:
         admitted = self.admission.admit_waiting(ask, now)
         if isinstance(admitted, Deferral):
             self._deferred.add(ask, admitted.wake_on)
+            self._journal.pod_deferred(ask, self.admission.app_id(ask)[0], admitted.refusal)
             self._reports.show(ask, admitted.refusal)
         else:
             self._apps.join(ask, *admitted)
+            self._journal.pod_asked(ask, admitted[0])
             if ask.claim.gang:
                 self._gangs.join(ask)
             self._line_up(ask)
@@ -283,6 +288,7 @@ class Pods:
             callback: Callable[[Ask], None]
             for callback in (self._line_up, self._forget_refusal):
                 self._timers.cancel(callback, ask)
+        self._journal.pod_left(ask, ask.member.app)
         self._unplace(ask)
         self._apps.leave(ask, ask.member)
 
@@ -296,6 +302,8 @@ class Pods:
         if ask.pod.terminating:
             self._evictions.settle(ask)
         app = ask.member.app
+        if ask.runs_since is None:
+            self._journal.pod_bound(ask, app)
         ask.member.ran = app.ran = True
         app.started = app.started or ask.bound_at or ask.pod.created
         if ask.shown:

@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from scheduler.engine.journal import Journal
 from scheduler.model.effects import Effect, Report
 from scheduler.model.refusal import Refusal, Why
 from scheduler.queues.app import Ask
 
 
 class Reports:
-    def __init__(self, effects: list[Effect]) -> None:
+    def __init__(self, effects: list[Effect], journal: Journal) -> None:
+        self._journal = journal
         self._effects = effects
         self.counts: Counter[Why] = Counter()
         self.showing: dict[Refusal, dict[Ask, None]] = {}
@@ -22,6 +24,7 @@ class Reports:
         self.counts[refusal.why] += 1
         self.showing.setdefault(refusal, {})[ask] = None
         self._effects.append(Report(ask.pod, refusal))
+        self._journal.pod_waits(ask, refusal)
 
     def show_to_parked(self, asks: Iterable[Ask], refusal: Refusal) -> None:
         good_enough = refusal

@@ -139,6 +139,7 @@ class Service:
             self._lease,
             options.namespace,
             options.scheduler_names,
+            options.configmaps,
             options.is_dry_run,
             self._may_write,
         )

@@ -26,6 +26,7 @@ from scheduler.model.objects import Claim, Identity, Pod, Record
 from scheduler.model.refusal import Refusal
 from scheduler.model.shape import Shape
 from scheduler.queues.lots import Blocker, Contender, Level
+from scheduler.queues.past import Past
 from scheduler.queues.priorities import Priorities
 from scheduler.queues.queue import Queue
 from scheduler.queues.trackers import Route
@@ -54,6 +55,7 @@ class App(Level):
         "members",
         "namespace",
         "opened_as",
+        "past",
         "priorities",
         "queue",
         "ran",
@@ -82,6 +84,7 @@ class App(Level):
         # Whether the API has ever shown one of its pods bound.
         self.ran = False
         self.started = 0.0
+        self.past = Past()
         # Of its asks in line; kept by `FairOrder`.
         self.priorities = Priorities()
 
@@ -130,6 +133,7 @@ class Ask:
         "pod",
         "priority",
         "refused_binds",
+        "runs_since",
         "selectors",
         "serial",
         "shown",
@@ -149,6 +153,8 @@ class Ask:
         self.since = 0.0
         # Zero unless this process has seen it both waiting and bound.
         self.bound_at = 0.0
+        # When this process first saw it bound, as a pod of its present app.
+        self.runs_since: float | None = None
         self.shown: Refusal | None = None
         self.refused_binds = 0
         # Those that it keeps counted. They outlast its wait, for the next pod of its kind.

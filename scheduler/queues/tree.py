@@ -18,7 +18,11 @@ def room_for(namespace: str | None) -> str:
 
 
 class QueueTree:
-    def __init__(self, on_come_or_go: Callable[[str], None]) -> None:
+    def __init__(
+        self, on_come_or_go: Callable[[str], None], note: Callable[[Queue, bool], None]
+    ) -> None:
+        """`note` is told of each queue that has come (True) or gone."""
+        self._note = note
         self._on_come_or_go = on_come_or_go
         self.root = Queue("root", None, is_leaf=False)
         self.queues = {"root": self.root}
@@ -78,6 +82,7 @@ class QueueTree:
         for level, name in enumerate(missing, 1):
             queue = self._create(name, queue, is_leaf=level == len(missing))
             self.derive(queue)
+            self._note(queue, True)
             if name != RECOVERY:
                 self._creators[queue] = self._next_creator
                 self._created[self._next_creator] += 1
@@ -92,6 +97,7 @@ class QueueTree:
             self.recovery_queues.pop(queue, None)
             self._uncount(queue)
             self._on_come_or_go(queue.path)
+            self._note(queue, False)
             queue = queue.parent
 
     def _uncount(self, queue: Queue) -> None:
@@ -105,7 +111,10 @@ class QueueTree:
 
     def _adopt(self, queue: Queue, config: QueueConfig) -> None:
         self._uncount(queue)
+        is_new = queue.config is None
         queue.config, queue.draining = config, False
+        if is_new:
+            self._note(queue, True)
         queue.is_leaf = queue.parent is not None and not config.is_parent
         for child in config.queues:
             existing = queue.children.get(child.name)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
@@ -11,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 from scheduler.engine.engine import Engine
 from scheduler.engine.thread import EngineThread
 from scheduler.model.replica import Access, ConfigInForce, Sighting, Status
+from scheduler.web.sending import JSON_TYPE, whole
 
 T = TypeVar("T")
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
@@ -18,8 +20,12 @@ Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
 BASE = "/ws/v1"
 PARTITION = "default"
 IN_PARTITION = "/partition/{partition}"
-JSON_TYPE = "application/json; charset=UTF-8"
-_COMPRESS_FROM_BYTES = 1400
+CLUSTER_ID = "mycluster"
+JSON = "application/json"
+TEXT = "text/plain"
+YAML = "application/x-yaml"
+# Each further thread would take another share of the interpreter from scheduling.
+_ENCODER = ThreadPoolExecutor(1, "encoding")
 
 
 class Replica(Protocol):
@@ -27,6 +33,8 @@ class Replica(Protocol):
     def engine(self) -> EngineThread: ...
     def status(self) -> Status: ...
     def config(self) -> ConfigInForce: ...
+    async def other_keys(self) -> dict[str, str]: ...
+    async def check_queue_file(self, text: str) -> str: ...
     async def find_pods(self, namespace: str, name: str, of_job: bool) -> list[Sighting] | None: ...
     async def review(self, token: str) -> Access: ...
 
@@ -97,11 +105,14 @@ class Route:
     handler: Callable[[Call, Any], Awaitable[Any]]
     # A standby has no holds and no reasons, so it answers only what needs neither.
     needs_leader: bool
+    # JSON, which `reply` describes, and any others, which are text.
+    media: tuple[str, ...]
+    status: int
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
         call = Call(request, request.config_dict[REPLICA], request.config_dict[ASK])
         if self.needs_leader:
-            _check_leading(call.replica.status())
+            check_leading(call.replica.status())
         try:
             given = self.parameters.model_validate({**request.query, **request.match_info})
         except ValidationError as failure:
@@ -110,11 +121,7 @@ class Route:
         result = await self.handler(call, given)
         if isinstance(result, web.StreamResponse):
             return result
-        body = await asyncio.to_thread(encode, self.reply, result)
-        response = web.Response(body=body, headers={"Content-Type": JSON_TYPE})
-        if len(body) >= _COMPRESS_FROM_BYTES:
-            response.enable_compression()
-        return response
+        return whole(request, await encode(self.reply, result))
 
 
 ROUTES: list[Route] = []
@@ -126,6 +133,9 @@ def route(
     parameters: type[Parameters] = Parameters,
     method: str = "GET",
     needs_leader: bool = True,
+    media: tuple[str, ...] = (JSON,),
+    status: int = 200,
+    base: str = BASE,
 ) -> Callable[[Handler], Handler]:
     """The handler's docstring and these types make up the OpenAPI document.
 
@@ -134,17 +144,28 @@ def route(
 
     def register(handler: Handler) -> Handler:
         adapter = TypeAdapter(reply)
-        ROUTES.append(Route(method, BASE + path, parameters, adapter, handler, needs_leader))
+        ROUTES.append(
+            Route(method, base + path, parameters, adapter, handler, needs_leader, media, status)
+        )
         return handler
 
     return register
 
 
-def encode(adapter: TypeAdapter[Any], data: object) -> bytes:
+async def aside(work: Callable[[], T]) -> T:
+    """Keeps it off the event loop, which binds pods and renews the Lease."""
+    return await asyncio.wrap_future(_ENCODER.submit(work))
+
+
+async def encode(adapter: TypeAdapter[Any], data: object) -> bytes:
+    return await aside(lambda: as_json(adapter, data))
+
+
+def as_json(adapter: TypeAdapter[Any], data: object) -> bytes:
     return adapter.dump_json(adapter.validate_python(data), by_alias=True, exclude_defaults=True)
 
 
-def _check_leading(status: Status) -> None:
+def check_leading(status: Status) -> None:
     if not (status.is_leader or status.is_dry_run):
         who = f"{status.leader} leads" if status.leader else "no replica leads at present"
         raise ApiError(503, f"This replica stands by, and {who}.", {"Retry-After": "2"})

@@ -1,8 +1,7 @@
 """Long lists: paged on request, and always built and sent a few items at a time."""
 
-import asyncio
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from functools import cache, partial
 from heapq import nsmallest
 from typing import Annotated, Any, TypeVar
@@ -11,8 +10,10 @@ from aiohttp import web
 from pydantic import Field, TypeAdapter
 
 from scheduler.engine.engine import Engine
-from scheduler.web.calls import JSON_TYPE, Call, Parameters, encode
+from scheduler.web.calls import Call, Parameters, encode
+from scheduler.web.sending import Sender
 
+T = TypeVar("T")
 Item = TypeVar("Item")
 # A name, or a namespace and a name.
 Key = TypeVar("Key", str, tuple[str, str])
@@ -37,20 +38,30 @@ async def send_list(
 ) -> web.StreamResponse:
     """Both functions run on the scheduling thread. An item may have ended by its turn."""
     items, total, last = await call.ask(lambda engine: _page(select(engine), paging))
-    headers = {"Content-Type": JSON_TYPE, "X-Total-Count": str(total)}
+    headers = {"X-Total-Count": str(total)}
     if last:
         headers["Link"] = f'<{call.request.rel_url.update_query(after=last)}>; rel="next"'
-    response = web.StreamResponse(headers=headers)
-    response.enable_compression()
-    await response.prepare(call.request)
-    rest, opening = iter(items), b"["
+    async with Sender(call.request, headers) as sender:
+        await write_list(sender, model, in_slices(call, items, describe))
+    return sender.response
+
+
+async def in_slices(
+    call: Call, items: Iterable[Item], describe: Callable[[Engine, Item], T]
+) -> AsyncIterator[list[T]]:
+    """The engine schedules between any two slices."""
+    rest = iter(items)
     while some := await call.ask(partial(_describe_some, describe, rest)):
-        body = await asyncio.to_thread(encode, _list_of(model), some)
-        # Waits for a slow client, with nothing else waiting for it.
-        await response.write(opening + body[1:-1])
-        opening = b","
-    await response.write_eof(b"]" if items else b"[]")
-    return response
+        yield some
+
+
+async def write_list(sender: Sender, model: type, slices: AsyncIterator[list[Any]]) -> None:
+    await sender.write(b"[")
+    comma = b""
+    async for some in slices:
+        await sender.write(comma + (await encode(_list_of(model), some))[1:-1])
+        comma = b","
+    await sender.write(b"]")
 
 
 def _page(found: Mapping[Key, Item], paging: Paging) -> tuple[list[Item], int, str]:
@@ -70,8 +81,8 @@ def _page(found: Mapping[Key, Item], paging: Paging) -> tuple[list[Item], int, s
 
 
 def _describe_some(
-    describe: Callable[[Engine, Item], object], items: Iterator[Item], engine: Engine
-) -> list[object]:
+    describe: Callable[[Engine, Item], T], items: Iterator[Item], engine: Engine
+) -> list[T]:
     some, until = [], time.monotonic() + _SLICE_SECONDS
     for item in items:
         some.append(describe(engine, item))

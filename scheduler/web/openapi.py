@@ -2,18 +2,40 @@
 
 import inspect
 from functools import cache
+from http import HTTPStatus
 from importlib.metadata import version
 from typing import Any
 
 from pydantic import TypeAdapter
 
-from scheduler.web.calls import ROUTES, Call, ErrorReply, Parameters, Route, route
+from scheduler.web.calls import (
+    BASE,
+    JSON,
+    ROUTES,
+    TEXT,
+    YAML,
+    Call,
+    ErrorReply,
+    Parameters,
+    Route,
+    aside,
+    route,
+)
+
+_ANY_TEXT = {"schema": {"type": "string"}}
+# The server adds these by itself, since the metrics port has them too.
+_PLAIN = {
+    "/healthz": "200 while the process runs.",
+    "/readyz": "200 while its view of the cluster is current, else 503.",
+    "/metrics": "Prometheus metrics.",
+    f"{BASE}/metrics": "The same as /metrics.",
+}
 
 
 @route("/openapi.json", dict[str, Any], needs_leader=False)
 async def openapi(call: Call, _: Parameters) -> object:
     """This document."""
-    return document()
+    return await aside(document)
 
 
 @cache
@@ -28,6 +50,9 @@ def document() -> dict[str, Any]:
         each.path: {each.method.lower(): _operation(each, reply, error)}
         for each, reply in zip(ROUTES, replies, strict=True)
     }
+    for path, summary in _PLAIN.items():
+        responses = {"200": {"description": "OK", "content": {TEXT: _ANY_TEXT}}}
+        paths[path] = {"get": {"summary": summary, "responses": responses}}
     return {
         "openapi": "3.1.0",
         "info": {"title": "Fairlead", "version": version("fairlead-scheduler")},
@@ -43,7 +68,10 @@ def document() -> dict[str, Any]:
 def _operation(each: Route, reply: object, error: object) -> dict[str, Any]:
     fields = each.parameters.model_json_schema().get("properties", {})
     in_path = [name for name in fields if f"{{{name}}}" in each.path]
+    content = {kind: {"schema": reply} if kind == JSON else _ANY_TEXT for kind in each.media}
+    body = {"requestBody": {"content": {YAML: _ANY_TEXT}}} if each.method == "POST" else {}
     return {
+        **body,
         "summary": inspect.getdoc(each.handler),
         "parameters": [
             {
@@ -55,7 +83,7 @@ def _operation(each: Route, reply: object, error: object) -> dict[str, Any]:
             for name, schema in fields.items()
         ],
         "responses": {
-            "200": {"description": "OK", "content": {"application/json": {"schema": reply}}},
-            "default": {"description": "Error", "content": {"application/json": {"schema": error}}},
+            str(each.status): {"description": HTTPStatus(each.status).phrase, "content": content},
+            "default": {"description": "Error", "content": {JSON: {"schema": error}}},
         },
     }

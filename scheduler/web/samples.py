@@ -1,19 +1,22 @@
-"""The last hour of each queue's usage and demand, for the dashboard's charts."""
+"""The last hour of each queue's usage and demand, and the last day of the cluster's totals."""
 
 import asyncio
 import time
 from array import array
 from collections import deque
 from heapq import nsmallest
+from itertools import count
 
 from aiohttp import web
 
 from scheduler.engine.engine import Engine
-from scheduler.engine.views import Pending
+from scheduler.engine.views import Pending, allocated
+from scheduler.model.resources import PODS
 from scheduler.web.calls import Asker
 
 EVERY_SECONDS = 10
 POINTS = 360
+MINUTES = 1440
 # Those nearest the root. Each takes about 10 kB.
 MAX_QUEUES = 2000
 
@@ -28,9 +31,16 @@ class Samples:
         self._ask = ask
         self.times: deque[float] = deque(maxlen=POINTS)
         self.by_queue: dict[str, tuple[Series, Series]] = {}
+        # For each minute its time, the running apps and their pods.
+        self.totals: deque[tuple[float, int, int]] = deque(maxlen=MINUTES)
 
     async def run(self) -> None:
-        while True:
+        # Until then the cluster would seem empty.
+        while not await self._ask(lambda engine: engine.has_listed):
+            await asyncio.sleep(0.2)
+        for turn in count():
+            if turn * EVERY_SECONDS % 60 == 0:
+                self.totals.append((time.time(), *await self._ask(running_totals)))
             self.add(time.time(), await self._ask(_read))
             await asyncio.sleep(EVERY_SECONDS)
 
@@ -43,6 +53,13 @@ class Samples:
 
 
 SAMPLES = web.AppKey("samples", Samples)
+
+
+def running_totals(engine: Engine) -> tuple[int, int]:
+    """The apps that run, and their pods."""
+    root, holds = engine.tree.root.account, engine.holds.by_uid
+    pods = allocated(root, engine.ledger).get(PODS, 0) - sum(map(engine.ledger.stays, holds))
+    return len(root.apps), pods
 
 
 def _read(engine: Engine) -> _Reading:

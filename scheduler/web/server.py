@@ -11,9 +11,12 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 import scheduler.web.api.routes  # noqa: F401 (registers them)
 from scheduler.engine.views import overview
 from scheduler.web.access import check_host, check_token, is_loopback
+from scheduler.web.api.config import VALIDATOR, Validator
+from scheduler.web.api.events import STREAMS, Streams
 from scheduler.web.calls import ASK, BASE, REPLICA, ROUTES, ApiError, Asker, Replica
 from scheduler.web.metrics import EngineMetrics
 from scheduler.web.samples import SAMPLES, Samples
+from scheduler.web.sending import whole
 
 _DASHBOARD = Path(__file__).parent / "dashboard"
 # Even if a name were ever taken for markup, it could run nothing and load nothing.
@@ -30,6 +33,8 @@ class Server:
         self._registry = registry
         self._ask = Asker(replica.engine)
         self.samples = Samples(self._ask)
+        self._streams = Streams(self._ask)
+        self._validator = Validator(replica)
         # Scrapes take turns, so that a flood of them cannot take over the process.
         self._scraping = asyncio.Lock()
 
@@ -46,9 +51,11 @@ class Server:
         app.middlewares.extend([_errors_as_json, check_host if is_loopback(host) else check_token])
         app.on_response_prepare.append(_add_headers)
         app[REPLICA], app[ASK], app[SAMPLES] = self._replica, self._ask, self.samples
+        app[STREAMS], app[VALIDATOR] = self._streams, self._validator
         app.router.add_get(f"{BASE}/metrics", self._metrics)
         for each in ROUTES:
-            app.router.add_route(each.method, each.path, each.handle)
+            # The default pattern would refuse a name that has braces.
+            app.router.add_route(each.method, each.path.replace("}", ":[^/]+}"), each.handle)
         app.router.add_get("/", _dashboard)
         app.router.add_static("/dashboard", _DASHBOARD)
         return app
@@ -63,12 +70,12 @@ class Server:
             return web.Response(status=503, text="\n".join(lines))
         return web.Response(text="ok\n")
 
-    async def _metrics(self, _: web.Request) -> web.Response:
+    async def _metrics(self, request: web.Request) -> web.Response:
         async with self._scraping:
             answer = EngineMetrics(await self._ask(overview))
             body = generate_latest(self._registry)
             body += await asyncio.to_thread(generate_latest, answer)
-        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+        return whole(request, body, CONTENT_TYPE_PLAIN_0_0_4)
 
 
 async def _dashboard(_: web.Request) -> web.FileResponse:
@@ -86,4 +93,5 @@ async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamR
     except ApiError as error:
         return error.response()
     except web.HTTPClientError as error:
-        return ApiError(error.status, error.reason).response()
+        allowed = {"Allow": error.headers["Allow"]} if "Allow" in error.headers else None
+        return ApiError(error.status, error.reason, allowed).response()

@@ -171,9 +171,9 @@ def test_each_unused_key_is_logged_once(world):
     unused = {"kubernetes.qps": "1000", "other.yaml": ""}
     world.configure(capped(1), keys=unused)
     replica = world.start()
-    world.configure(capped(2), keys=unused | {"event.trackingEnabled": "true"})
+    world.configure(capped(2), keys=unused | {"event.requestCapacity": "5"})
     wait_for_cap(replica, 2)
-    for key in (*unused, "event.trackingEnabled"):
+    for key in (*unused, "event.requestCapacity"):
         (line,) = replica.logged(key)
         assert "unused" in line
     assert replica.metric("config_valid") == 1

@@ -18,7 +18,9 @@ _SWITCHES = {
     **dict.fromkeys(("0", "f", "F", "false", "False", "FALSE"), False),
 }
 _STRICT_SWITCHES = ("service.disableGangScheduling", "service.enableConfigHotRefresh")
-_SHARED = ("service.policyGroup", "log.level", *_STRICT_SWITCHES)
+_TRACKING = "event.trackingEnabled"
+_EVENT_KEYS = tuple(key for key in SETTING_KEYS if key.startswith("event."))
+_SHARED = ("service.policyGroup", "log.level", *_STRICT_SWITCHES, *_EVENT_KEYS)
 _LOGGER_LEVEL = re.compile(r"log\.(?:core|shim|admission|kubernetes|deprecation)(?:\..+)?\.level")
 
 OPT_IN_LABEL = "fairlead/scheduler-name"
@@ -37,8 +39,8 @@ _TRUSTED = (
 )
 _TUNING = Difference("tunes its own internals with this", "has no such part, and ignores the key")
 _EVENTS = Difference(
-    "sizes or switches its event history and streams with this",
-    "ignores the key, and always writes Kubernetes events",
+    "caps the events that it forwards to Kubernetes with this",
+    "ignores the key, and lets Kubernetes events give way to binds",
 )
 _RATE = Difference(
     "caps its requests to the API server with this",
@@ -80,12 +82,7 @@ _KEYS: dict[str, tuple[str | None, Difference]] = {
         "30s",
         Difference("checks its health at this interval", "ignores the key, and answers probes"),
     ),
-    "event.trackingEnabled": ("true", _EVENTS),
-    "event.ringBufferCapacity": ("100000", _EVENTS),
     "event.requestCapacity": ("1000", _EVENTS),
-    "event.maxStreams": ("100", _EVENTS),
-    "event.maxStreamsPerHost": ("15", _EVENTS),
-    "event.RESTResponseSize": ("10000", _EVENTS),
     "admissionController.webHook.amServiceName": (
         "yunikorn-admission-controller-service",
         _WEBHOOK_ADDRESS,
@@ -135,7 +132,6 @@ _KEYS: dict[str, tuple[str | None, Difference]] = {
         for kind in ("Users", "Groups")
     },
 }
-_ZERO_IS_DEFAULT = ("event.ringBufferCapacity", "event.requestCapacity", "event.RESTResponseSize")
 
 CORRUPT_GZIP = Difference(
     "skips a key that it cannot unpack", "refuses the ConfigMap", "remove the key"
@@ -153,14 +149,30 @@ def compare_key(key: str, text: str) -> Difference | None:
     if key == _UNIQUE_IDS and text not in _SWITCHES:
         here = "ignores case and spaces" if _is_valid(key, text) else "refuses the ConfigMap"
         return Difference(f"reads {describe(text)} as false", here, "write false")
+    if key in _EVENT_KEYS:
+        return _compare_event_key(key, text)
     if key in _KEYS:
         harmless, difference = _KEYS[key]
-        is_default = key in _ZERO_IS_DEFAULT and text == "0"
+        is_default = key == "event.requestCapacity" and text == "0"
         return None if is_default or _means(text, harmless) else difference
     if key in SETTING_KEYS and key not in _SHARED:
         return Difference("ignores this key", "acts on it", "remove the key")
     if _LOGGER_LEVEL.fullmatch(key):
         return Difference("sets one logger's level with this", "has only log.level")
+    return None
+
+
+def _compare_event_key(key: str, text: str) -> Difference | None:
+    there = f"cannot read {describe(text)}, and keeps its default"
+    if not _is_valid(key, text):
+        return Difference(there, "refuses the ConfigMap", "remove the key")
+    if text != text.strip() or (key == _TRACKING and text not in _SWITCHES):
+        return Difference(there, "ignores case and spaces", "remove the key")
+    if key == _TRACKING and not _SWITCHES[text]:
+        return Difference(
+            "also stops forwarding its scheduler's events to Kubernetes",
+            "switches off only the REST API's events",
+        )
     return None
 
 

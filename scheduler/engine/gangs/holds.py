@@ -105,6 +105,13 @@ class Holds:
         for hold in list(of(gang)):
             self.drop(hold)
 
+    def expire(self, gang: Gang) -> None:
+        for role in gang.declaration.roles if gang.declaration else ():
+            for hold in gang.holds.get(role.name, ()):
+                assert hold.member
+                hold.member.app.past.count_timeout(role.name)
+        self.drop_all(gang)
+
     def progress(self, gang: Gang) -> Progress:
         roles = gang.declaration.roles if gang.declaration and gang.holds else ()
         held = {role.name: len(gang.holds[role.name]) for role in roles if role.name in gang.holds}

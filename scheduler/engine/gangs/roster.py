@@ -338,7 +338,7 @@ class Gangs:
 
     def _time_out(self, gang: Gang) -> None:
         """A founder whose bind is in flight stays one. If that fails, this is called again."""
-        self.holds.drop_all(gang)
+        self.holds.expire(gang)
         self.marked[gang] = None
         unplaced = [ask for ask in gang.founders if ask.pod.uid not in self._ledger.grants]
         for ask in unplaced:

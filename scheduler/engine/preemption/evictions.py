@@ -8,6 +8,7 @@ from itertools import groupby, islice
 from msgspec import Struct
 
 from scheduler.engine.gangs.roster import Gangs
+from scheduler.engine.journal import Journal
 from scheduler.engine.ledger import Ledger, Standing
 from scheduler.engine.preemption.allowance import Unit
 from scheduler.engine.preemption.protections import Protections
@@ -39,7 +40,9 @@ class Evictions:
         gangs: Gangs,
         timers: Timers,
         effects: list[Effect],
+        journal: Journal,
     ) -> None:
+        self._journal = journal
         self._ledger = ledger
         self._protections = protections
         self._timers = timers
@@ -120,6 +123,7 @@ class Evictions:
         was_sent = ask not in self._unsent
         if (order := self._close(ask)) and was_sent and ask.member:
             self.recent.append((self._timers.now, order.victim, ask.member.record))
+            self._journal.preempted.add(ask.pod.uid)
 
     def _close(self, ask: Ask) -> _Order | None:
         order = self.orders.pop(ask, None)

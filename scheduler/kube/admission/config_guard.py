@@ -33,7 +33,9 @@ class ConfigGuard:
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS), self._turn:
                 stored = await self._read_stored()
-                return await _judge(Change(self._names, stored, proposed.metadata.name, proposed))
+                return await judge_apart(
+                    Change(self._names, stored, proposed.metadata.name, proposed)
+                )
         except (ClusterError, OSError) as error:
             cause = str(error) or f"it took more than {_PATIENCE_SECONDS} s"
             warning = f"Fairlead could not check ConfigMap {proposed.metadata.name}: {cause}"
@@ -51,7 +53,7 @@ class ConfigGuard:
         return stored
 
 
-async def _judge(change: Change) -> Finding:
+async def judge_apart(change: Change) -> Finding:
     pipe = asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(
         sys.executable, "-m", config_check.__name__, stdin=pipe, stdout=pipe

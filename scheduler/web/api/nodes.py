@@ -1,6 +1,6 @@
 """Nodes, and how full they are."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import partial
 from typing import Any, Literal
 
@@ -14,8 +14,17 @@ from scheduler.model.resources import canonical_name
 from scheduler.nodes.table import Host
 from scheduler.web.api.pods import AllocationInfo, Row, as_allocations, row_of
 from scheduler.web.api.units import Amounts, amounts, named, percents
-from scheduler.web.calls import IN_PARTITION, ApiError, Call, InPartition, Parameters, route
-from scheduler.web.listing import Paging, send_list
+from scheduler.web.calls import (
+    CLUSTER_ID,
+    IN_PARTITION,
+    PARTITION,
+    ApiError,
+    Call,
+    InPartition,
+    Parameters,
+    route,
+)
+from scheduler.web.listing import Paging, in_slices, send_list
 
 NodeState = Literal["ready", "tainted", "cordoned"]
 
@@ -49,6 +58,23 @@ class NodeMap(Reply):
     percent: list[int] = Field(description="Of the resource in use, or -1 if the node has none.")
     states: list[NodeState]
     groups: list[str] = Field(description="Each node's value of the label `by`.")
+
+
+class Bucket(Reply):
+    bucket_name: str
+    num_of_nodes: int = 0
+    node_names: list[str] = []
+
+
+class Utilization(Reply):
+    type: str
+    utilization: list[Bucket]
+
+
+class Utilizations(Reply):
+    cluster_id: str
+    partition: str
+    utilizations: list[Utilization] = []
 
 
 class _Detail(InPartition):
@@ -107,6 +133,29 @@ async def node_map(call: Call, given: _Map) -> object:
     return await call.ask(question)
 
 
+@route("/scheduler/node-utilizations", list[Utilizations])
+async def node_utilizations(call: Call, _: Parameters) -> object:
+    """For each resource, the nodes by the share of it that this scheduler's pods have."""
+    by_resource: dict[str, list[list[str]]] = defaultdict(lambda: [[] for _ in range(10)])
+    hosts = (await call.ask(pool)).values()
+    async for some in in_slices(call, hosts, partial(describe_node, pods=False)):
+        for node in some:
+            for resource in (name for name, amount in node["capacity"].items() if amount):
+                # A bucket includes its upper bound.
+                tenth = (node["utilized"].get(resource, 0) - 1) // 10
+                by_resource[resource][min(9, max(0, tenth))].append(node["node_id"])
+    utilizations = [
+        {"type": resource, "utilization": [_bucket(*each) for each in enumerate(buckets)]}
+        for resource, buckets in sorted(by_resource.items())
+    ]
+    return [{"cluster_id": CLUSTER_ID, "partition": PARTITION, "utilizations": utilizations}]
+
+
+def _bucket(tenth: int, names: list[str]) -> dict[str, Any]:
+    name = f"{10 * tenth}-{10 * tenth + 10}%"
+    return {"bucket_name": name, "num_of_nodes": len(names), "node_names": names}
+
+
 def pool(engine: Engine) -> dict[str, Host]:
     return {name: h for name, h in engine.nodes.hosts.items() if h.node and h.node.in_pool}
 
@@ -138,7 +187,7 @@ def describe_node(engine: Engine, host: Host, pods: bool) -> dict[str, Any]:
         "attributes": {
             "si.io/hostname": host.name,
             "si.io/rackname": "/rack-default",
-            "si/node-partition": "[mycluster]default",
+            "si/node-partition": f"[{CLUSTER_ID}]{PARTITION}",
         },
         "capacity": capacity,
         "allocated": allocated,

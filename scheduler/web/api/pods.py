@@ -12,6 +12,13 @@ from scheduler.model.reply import Reply
 from scheduler.queues.app import Ask
 from scheduler.web.api.units import Amounts, amounts, nanoseconds
 
+# Scripts look for these words.
+_AS_YUNIKORN_SAYS = {
+    Why.QUEUE_MAX: "Not enough queue quota",
+    Why.USER_LIMIT: "Not enough user quota",
+    Why.GROUP_LIMIT: "Not enough user quota",
+}
+
 
 class _PodInfo(Reply):
     allocation_key: str
@@ -69,11 +76,12 @@ def row_of(ask: Ask, node: str = "", role: str | None = None, is_victim: bool = 
 def as_asks(rows: Iterable[Row]) -> Iterator[dict[str, Any]]:
     for row in rows:
         why = row.shown.why if row.shown else None
+        texts = (row.shown.message, _AS_YUNIKORN_SAYS.get(row.shown.why)) if row.shown else ()
         yield _common(row) | {
             "scheduling_attempted": why is not None,
             "triggered_preemption": why is Why.WAITING_FOR_VICTIMS,
             "triggered_scale_up": why is Why.NO_NODE,
-            "allocation_log": [{"message": row.shown.message, "count": 1}] if row.shown else [],
+            "allocation_log": [{"message": text, "count": 1} for text in texts if text],
         }
 
 

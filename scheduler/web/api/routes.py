@@ -1,6 +1,31 @@
 """Importing a module registers its routes."""
 
 from scheduler.web import openapi
-from scheduler.web.api import apps, nodes, queues, status, usage, waiting, why
+from scheduler.web.api import (
+    apps,
+    config,
+    debug,
+    events,
+    nodes,
+    partition,
+    queues,
+    status,
+    usage,
+    waiting,
+    why,
+)
 
-__all__ = ["apps", "nodes", "openapi", "queues", "status", "usage", "waiting", "why"]
+__all__ = [
+    "apps",
+    "config",
+    "debug",
+    "events",
+    "nodes",
+    "openapi",
+    "partition",
+    "queues",
+    "status",
+    "usage",
+    "waiting",
+    "why",
+]

@@ -1,9 +1,11 @@
 """YuniKorn's names and units."""
 
 from collections.abc import Iterable, Mapping
+from typing import TypeVar
 
-from scheduler.model.resources import CPU, Resources
+from scheduler.model.resources import CPU
 
+N = TypeVar("N", int, float)
 # `vcore` is in millicores and `memory` in bytes.
 Amounts = dict[str, int]
 
@@ -12,7 +14,7 @@ def named(resource: str) -> str:
     return "vcore" if resource == CPU else resource
 
 
-def amounts(resources: Resources | Iterable[tuple[str, int]]) -> Amounts:
+def amounts(resources: Mapping[str, N] | Iterable[tuple[str, N]]) -> dict[str, N]:
     result = dict(resources)
     if CPU in result:
         result["vcore"] = result.pop(CPU)

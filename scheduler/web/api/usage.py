@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from pydantic import Field
 
+from scheduler.config.names import is_identity
 from scheduler.engine.engine import Engine
 from scheduler.engine.views import allocated
 from scheduler.model.account import Account, Holder
@@ -84,6 +85,9 @@ def _accounts(holder: Holder, engine: Engine) -> dict[str, list[Account]]:
 
 def _find(holder: Holder, name: str, engine: Engine) -> dict[str, Any]:
     if not (accounts := _accounts(holder, engine).get(name)):
+        # Only now, because Kubernetes allows names that a queue file does not.
+        if not is_identity("user" if holder is Holder.USER else "group", name):
+            raise ApiError(400, f"invalid {holder.lower()} name")
         raise ApiError(404, f"{holder.capitalize()} not found")
     return _describe(engine, accounts)
 

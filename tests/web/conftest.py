@@ -1,0 +1,3 @@
+from tests.cluster.conftest import world
+
+__all__ = ["world"]
