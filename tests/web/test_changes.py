@@ -74,6 +74,9 @@ def test_streams_follow_the_settings(world):
     since = client.get(f"{V1}/events/batch?start={batch['HighestID'] + 1}&count=8")
     assert (events, events[0]["objectID"]) == (since["EventRecords"], "n1")
 
+    (bound,) = client.get(f"{P}/node/n1")["allocations"]
+    assert bound["allocationTime"] - bound["requestTime"] == bound["allocationDelay"] > 0
+
     first.close()
     eventually(lambda: len(client.get("/debug/fullstatedump")["eventStreams"]), 1)
     small = {"event.ringBufferCapacity": "5", "event.RESTResponseSize": "3"}

@@ -88,8 +88,10 @@ def site(plane):
         world.pod("odd", 0, queue=None, user=ODD, groups=[ODD], **_named(ODD, ODD_QUEUE))
         ann = {"queue": "root.batch", "app": "etl", "user": "ann", "groups": ["dev"]}
         world.pod("first", 2, "1Gi", **ann)
-        replica = world.start()
+        earlier = world.start()
         world.binds("first"), world.binds("odd")
+        earlier.stop()
+        replica = world.start()
         world.pod("second", 1, **ann)
         world.pod("lost", 1, queue="root.nowhere", app="lost", user="bo")
         world.waits("second", "QueueMax"), world.waits("lost", "NoQueue")
@@ -128,7 +130,7 @@ def as_pod(site, name, resource):
 
 
 def first_allocation(site):
-    placed = {"nodeId": "n1", "allocationTime": NANOS, "allocationDelay": ANY}
+    placed = {"nodeId": "n1", "allocationTime": NANOS}
     return as_pod(site, "first", USED) | placed | {"applicationId": "etl", "originator": True}
 
 
@@ -392,9 +394,10 @@ def test_checks_that_wait_are_bounded_and_hold_up_nothing(site):
 
 
 def test_history_health_and_debugging(site):
-    for path, field in (("apps", "totalApplications"), ("containers", "totalContainers")):
-        first = eventually(lambda path=path: site.get(f"{V1}/history/{path}"))[0]
-        assert first == {"timestamp": NANOS, field: ANY} and first[field] in ("0", "1", "2")
+    # Its first sample has the pods that were bound before it started.
+    apps, pods = (eventually(lambda n=n: site.get(f"{V1}/history/{n}")) for n in ("apps", "containers"))
+    assert apps[0] == {"timestamp": NANOS, "totalApplications": "2"}
+    assert pods[0] == {"timestamp": NANOS, "totalContainers": "2"}
     check = {"Name": ANY, "Succeeded": True, "Description": ANY}
     assert site.get(f"{V1}/scheduler/healthcheck") == {"Healthy": True, "HealthChecks": [check] * 3}
     assert b"fairlead_nodes 2.0" in site.client.send(f"{V1}/metrics").data
