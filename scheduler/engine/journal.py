@@ -5,7 +5,6 @@ Entries hold names and numbers only, so that they keep no pod, app or node alive
 
 from collections import deque
 from collections.abc import Iterable
-from enum import Enum
 from itertools import islice
 
 from msgspec import Struct
@@ -21,12 +20,14 @@ from scheduler.queues.past import Past
 from scheduler.queues.queue import Queue
 
 MAX_ENDED = 1000
+# YuniKorn's codes for the type of object, the change and its detail.
+Codes = tuple[int, int, int]
 _REQUEST, _APP, _NODE, _QUEUE = 1, 2, 3, 4
 _NONE, _SET, _ADD, _REMOVE = 0, 1, 2, 3
 
 
-class Kind(Enum):
-    """YuniKorn's codes for the type of object, the change and its detail."""
+class Kind:
+    """No enum, since reading its members would take much of the journal's time."""
 
     POD_WAITS = _REQUEST, _NONE, 0
     APP_ADDED = _APP, _ADD, 0
@@ -57,12 +58,16 @@ class Kind(Enum):
     QUEUE_LOST_APP = _QUEUE, _REMOVE, 405
 
 
-_ENTERING = {state: Kind[f"APP_{state.name}"] for state in AppState}
+_ENTERING = {
+    AppState.ACCEPTED: Kind.APP_ACCEPTED,
+    AppState.RUNNING: Kind.APP_RUNNING,
+    AppState.COMPLETING: Kind.APP_COMPLETING,
+}
 
 
 class Entry(Struct, frozen=True, gc=False):
     at: float
-    kind: Kind
+    kind: Codes
     subject: str
     reference: str = ""
     namespace: str = ""
@@ -111,7 +116,7 @@ class Journal:
 
     def _note(
         self,
-        kind: Kind,
+        kind: Codes,
         subject: str,
         reference: str = "",
         namespace: str = "",
@@ -202,5 +207,5 @@ class Journal:
             if queue.guaranteed != guaranteed:
                 self._note_amounts(Kind.QUEUE_GUARANTEED, queue.path, queue.guaranteed)
 
-    def _note_amounts(self, kind: Kind, subject: str, amounts: Resources) -> None:
+    def _note_amounts(self, kind: Codes, subject: str, amounts: Resources) -> None:
         self._note(kind, subject, resource=tuple(amounts.items()))

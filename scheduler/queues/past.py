@@ -8,11 +8,16 @@ from scheduler.model.shape import Request
 MAX_STATES = 20
 
 
+class Change(Struct, frozen=True, gc=False):
+    at: float
+    state: str
+
+
 class Past(Struct, gc=False):
     # Those of its first user.
     groups: tuple[str, ...] = ()
-    # The latest ones, each with the time at which it began.
-    states: tuple[tuple[float, str], ...] = ()
+    # The latest ones.
+    states: tuple[Change, ...] = ()
     peak: dict[str, int] = {}
     # Amounts times seconds, of the pods that have ended.
     spent: dict[str, float] = {}
@@ -24,9 +29,9 @@ class Past(Struct, gc=False):
 
     def enter(self, state: str, now: float) -> bool:
         """Returns whether the state is a new one."""
-        if self.states and self.states[-1][1] == state:
+        if self.states and self.states[-1].state == state:
             return False
-        self.states = (*self.states[1 - MAX_STATES :], (now, state))
+        self.states = (*self.states[1 - MAX_STATES :], Change(now, state))
         return True
 
     def reach(self, used: Resources) -> None:

@@ -5,12 +5,14 @@ import gc
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from scheduler.engine.journal import MAX_ENDED
+from scheduler.engine.journal import MAX_ENDED, Kind
 from scheduler.model import events as ev
 from scheduler.model.objects import Pod
 from scheduler.queues.app import App, Ask
 from scheduler.queues.past import MAX_STATES
 from tests.engine.sim import Sim, configured, node, pod, pods, tree
+
+NAMES = {codes: name for name, codes in vars(Kind).items() if name.isupper()}
 
 
 def noted(sim, *things, wait=0):
@@ -18,7 +20,7 @@ def noted(sim, *things, wait=0):
     start = journal.next_id
     sim.send(*things)
     sim.wait(wait)
-    return [f"{entry.kind.name} {entry.subject}" for entry in journal.read(start, 1000)]
+    return [f"{NAMES[entry.kind]} {entry.subject}" for entry in journal.read(start, 1000)]
 
 
 def test_an_apps_life():
@@ -35,7 +37,11 @@ def test_an_apps_life():
         *("QUEUE_LOST_APP root.a", "APP_REMOVED job"),
     ]
     (ended,) = sim.engine.journal.ended
-    assert ended.past.states == ((0, "accepted"), (0, "running"), (10, "completing"))
+    assert list(map(astuple, ended.past.states)) == [
+        (0, "accepted"),
+        (0, "running"),
+        (10, "completing"),
+    ]
     assert (ended.finished, ended.past.peak["cpu"], ended.past.spent["cpu"]) == (40, 2000, 20_000)
 
 

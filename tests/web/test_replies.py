@@ -395,7 +395,9 @@ def test_checks_that_wait_are_bounded_and_hold_up_nothing(site):
 
 def test_history_health_and_debugging(site):
     # Its first sample has the pods that were bound before it started.
-    apps, pods = (eventually(lambda n=n: site.get(f"{V1}/history/{n}")) for n in ("apps", "containers"))
+    apps, pods = (
+        eventually(lambda n=n: site.get(f"{V1}/history/{n}")) for n in ("apps", "containers")
+    )
     assert apps[0] == {"timestamp": NANOS, "totalApplications": "2"}
     assert pods[0] == {"timestamp": NANOS, "totalContainers": "2"}
     check = {"Name": ANY, "Succeeded": True, "Description": ANY}

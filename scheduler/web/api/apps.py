@@ -17,7 +17,15 @@ from scheduler.model.resources import Resources
 from scheduler.queues.app import App, Ask
 from scheduler.queues.gang import Gang, total_of
 from scheduler.queues.past import Past
-from scheduler.web.api.pods import AllocationInfo, AskInfo, Row, as_allocations, as_asks, row_of
+from scheduler.web.api.pods import (
+    AllocationInfo,
+    AskInfo,
+    Row,
+    as_allocations,
+    as_asks,
+    placed_row,
+    row_of,
+)
 from scheduler.web.api.queues import QueuePath, find_queue
 from scheduler.web.api.units import Amounts, amounts, nanoseconds
 from scheduler.web.calls import IN_PARTITION, PARTITION, ApiError, Call, InPartition, route
@@ -260,8 +268,8 @@ def _describe_past(past: Past, used: Resources | None = None) -> dict[str, Any]:
     return {
         "max_used_resource": amounts(Counter(past.peak) | Counter(used)),
         "state_log": [
-            {"time": nanoseconds(at), "application_state": state.capitalize()}
-            for at, state in past.states
+            {"time": nanoseconds(each.at), "application_state": each.state.capitalize()}
+            for each in past.states
         ],
         "resource_history": {
             key: {"UNKNOWN": amounts((name, int(amount)) for name, amount in spent.items())}
@@ -314,8 +322,7 @@ def _rows(engine: Engine, app: App) -> tuple[list[Row], list[Row]]:
     for ask in (ask for member in app.members.values() for ask in member.asks):
         grant = engine.ledger.grants.get(ask.pod.uid)
         if grant and grant.standing is not Standing.PLEDGED:
-            role, is_victim = engine.holds.roles.get(ask), ask in engine.evictions.orders
-            allocations.append(row_of(ask, grant.host.name, role, is_victim))
+            allocations.append(placed_row(engine, ask, grant.host.name))
         elif ask.pod.claim:
             requests.append(row_of(ask))
     return requests, allocations

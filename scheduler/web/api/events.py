@@ -173,7 +173,7 @@ def _as_lines(entries: list[Entry]) -> bytes:
 
 
 def _describe(entry: Entry) -> dict[str, Any]:
-    kind, change, detail = entry.kind.value
+    kind, change, detail = entry.kind
     resources = {named(name): {"value": amount} for name, amount in entry.resource}
     return {
         "type": kind,

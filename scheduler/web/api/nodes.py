@@ -12,7 +12,7 @@ from scheduler.model.objects import Node
 from scheduler.model.reply import Reply
 from scheduler.model.resources import canonical_name
 from scheduler.nodes.table import Host
-from scheduler.web.api.pods import AllocationInfo, Row, as_allocations, row_of
+from scheduler.web.api.pods import AllocationInfo, Row, as_allocations, placed_row
 from scheduler.web.api.units import Amounts, amounts, named, percents
 from scheduler.web.calls import (
     CLUSTER_ID,
@@ -178,8 +178,7 @@ def describe_node(engine: Engine, host: Host, pods: bool) -> dict[str, Any]:
             foreign += [Row(grant.pod, host.name)] if pods else []
         elif pods:
             ask = engine.pods.asks.get(uid) or engine.holds.by_uid[uid]
-            role, is_victim = engine.holds.roles.get(ask), ask in engine.evictions.orders
-            ours.append(row_of(ask, host.name, role, is_victim))
+            ours.append(placed_row(engine, ask, host.name))
     used = Counter(host.used) - Counter(engine.ledger.part(host, Standing.PLEDGED))
     capacity, allocated = amounts(host.max), amounts(used - occupied)
     return {

@@ -6,6 +6,7 @@ A row is taken on the scheduling thread and shares nothing mutable. It is descri
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from scheduler.engine.engine import Engine
 from scheduler.model.objects import Pod
 from scheduler.model.refusal import Refusal, Why
 from scheduler.model.reply import Reply
@@ -71,6 +72,11 @@ def row_of(ask: Ask, node: str = "", role: str | None = None, is_victim: bool = 
     return Row(
         ask.pod, node, app.id if app else "", role, is_first, ask.bound_at, is_victim, ask.shown
     )
+
+
+def placed_row(engine: Engine, ask: Ask, node: str) -> Row:
+    is_victim = ask in engine.evictions.orders or ask.pod.uid in engine.journal.preempted
+    return row_of(ask, node, engine.holds.roles.get(ask), is_victim)
 
 
 def as_asks(rows: Iterable[Row]) -> Iterator[dict[str, Any]]:
