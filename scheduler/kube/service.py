@@ -24,7 +24,7 @@ from scheduler.kube.desk import Desk
 from scheduler.kube.gangs.group_watch import follow
 from scheduler.kube.gangs.stand_ins import StandInKeeper
 from scheduler.kube.inbox import Inbox
-from scheduler.kube.leader_label import keep_label
+from scheduler.kube.leader_label import keep_label, remove_label
 from scheduler.kube.lease import Lease
 from scheduler.kube.operator import start_operator
 from scheduler.kube.polling import until
@@ -169,8 +169,10 @@ class Service:
         self._start((self._shadow or self._reporter).run())
         self._start(self._adapter.keep_vigil())
         self._start(self._watch_engine())
+        labelling = None
         if options.pod and not options.is_dry_run:
-            self._start(keep_label(self._unfenced, options.namespace, options.pod, self._may_write))
+            own_pod = (self._unfenced, options.namespace, options.pod)
+            labelling = self._start(keep_label(*own_pod, self._may_write))
         for path, mirror in self.cluster.group_mirrors.items():
             self._start(follow(self._api, path, mirror))
         stopping = asyncio.create_task(stop.wait())
@@ -181,6 +183,8 @@ class Service:
             logger.info("Stopping")
             # Also after a failure, so that the standby need not wait for the Lease to expire.
             await self._hand_over(election)
+            if labelling:
+                await remove_label(*own_pod, labelling)
             for ending in done:
                 ending.result()
         finally:

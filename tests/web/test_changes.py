@@ -145,6 +145,7 @@ def test_a_standby_says_who_leads_and_the_label_follows(world):
     assert standby.get(f"{V1}/scheduler/healthcheck")["Healthy"]
 
     leader.stop()
+    assert "one" not in labelled()
     eventually(labelled, ["two"])
     assert standby.get(f"{P}/queues")["queuename"] == "root"
 

@@ -27,6 +27,7 @@ from scheduler.web.calls import (
     check_leading,
     route,
 )
+from scheduler.web.listing import in_slices, write_list
 from scheduler.web.sending import Sender
 
 _PER_WRITE = 500
@@ -58,9 +59,12 @@ class Instance(Reply):
     instance_uuid: str = Field(alias="InstanceUUID", description="Ids start over when it changes.")
 
 
-class Batch(Instance):
+class _Ids(Instance):
     lowest_id: int = Field(alias="LowestID")
     highest_id: int = Field(alias="HighestID")
+
+
+class Batch(_Ids):
     event_records: list[Event] = Field(alias="EventRecords")
 
 
@@ -104,24 +108,26 @@ class Streams:
 
 
 STREAMS = web.AppKey("streams", Streams)
-_EVENT, _INSTANCE = TypeAdapter(Event), TypeAdapter(Instance)
+_EVENT, _INSTANCE, _IDS = TypeAdapter(Event), TypeAdapter(Instance), TypeAdapter(_Ids)
 
 
 @route("/events/batch", Batch, _Range)
 async def batch(call: Call, given: _Range) -> object:
     """Events from the id `start` on."""
 
-    def question(engine: Engine) -> dict[str, Any]:
+    def question(engine: Engine) -> tuple[dict[str, Any], list[Entry]]:
         journal, most = engine.journal, _tracking(engine).events_per_reply
         start = journal.lowest_id if given.start is None else given.start
         entries = journal.read(start, min(most, given.count or most))
-        return {
-            "lowest_id": journal.lowest_id,
-            "highest_id": max(0, journal.next_id - 1),
-            "event_records": map(_describe, entries),
-        }
+        return {"lowest_id": journal.lowest_id, "highest_id": max(0, journal.next_id - 1)}, entries
 
-    return await call.ask(question) | {"instance_uuid": call.request.config_dict[STREAMS].instance}
+    ids, entries = await call.ask(question)
+    ids["instance_uuid"] = call.request.config_dict[STREAMS].instance
+    async with Sender(call.request) as sender:
+        await sender.write(as_json(_IDS, ids)[:-1] + b',"EventRecords":')
+        await write_list(sender, Event, in_slices(call, entries, lambda _, each: _describe(each)))
+        await sender.write(b"}")
+    return sender.response
 
 
 @route("/events/stream", Instance | Event, _Backlog)
