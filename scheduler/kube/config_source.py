@@ -50,6 +50,10 @@ class ConfigSource:
     def reads(self, name: str) -> bool:
         return name in self._names or name == state.NAME
 
+    @property
+    def is_refused(self) -> bool:
+        return bool(self._error)
+
     def describe(self) -> ConfigInForce:
         config = self._in_force
         stored = config.stored if config else state.StoredConfig("", "", {})

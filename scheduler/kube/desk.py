@@ -61,6 +61,7 @@ class Desk:
         is_leader = self._is_leader()
         leader = self._lease.identity if is_leader else self._lease.other_holder
         now = {"is_leader": is_leader, "leader": leader, "stale": self._cluster.problems()}
+        now["is_config_refused"] = self._config.is_refused
         return self._at_start.model_copy(update=now)
 
     def config(self) -> ConfigInForce:

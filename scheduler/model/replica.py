@@ -20,6 +20,8 @@ class Status(Reply):
     started_at: float
     # One line for each kind whose view cannot be trusted.
     stale: list[str]
+    # The latest edit of the config is not in force.
+    is_config_refused: bool = False
 
 
 class ConfigInForce(Reply):

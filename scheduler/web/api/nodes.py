@@ -58,6 +58,7 @@ class NodeMap(Reply):
     percent: list[int] = Field(description="Of the resource in use, or -1 if the node has none.")
     states: list[NodeState]
     groups: list[str] = Field(description="Each node's value of the label `by`.")
+    labels: list[str] = Field(description="The label keys that `by` may name.")
 
 
 class Bucket(Reply):
@@ -128,6 +129,7 @@ async def node_map(call: Call, given: _Map) -> object:
             "percent": [percent_used(host, name) for host in hosts],
             "states": [_state(node) for node in specs],
             "groups": [node.labels.get(given.by, "") for node in specs] if given.by else [],
+            "labels": sorted(set().union(*(node.labels for node in specs))),
         }
 
     return await call.ask(question)
