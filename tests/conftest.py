@@ -13,6 +13,7 @@ SLOW_FOLDERS = (
     "packaging",
     "benchmarks",
     "cluster",
+    "dashboard",
     "webhook",
     "chart",
     "web",

@@ -29,6 +29,15 @@ def test_image_holds_only_pinned_packages(image):
     assert installed.items() <= {(canonicalize_name(name), version) for name, version in pins}
 
 
+def test_image_holds_the_whole_dashboard(image):
+    def files(package):
+        folder = package / "web" / "dashboard"
+        return {path.relative_to(folder) for path in folder.rglob("*.*")}
+
+    (package,) = image.root.glob("opt/fairlead/lib/*/site-packages/scheduler")
+    assert files(package) == files(ROOT / "scheduler") != set()
+
+
 @pytest.mark.parametrize("installation", ["from_image", "from_git_with_extra"])
 def test_run_binds_a_pod(request, installation):
     fairlead = request.getfixturevalue(installation)
