@@ -102,10 +102,12 @@ function framed(panel, subject, replies) {
 function navigate() {
   const [state, focused] = [current(), document.activeElement];
   const isNewView = state.view !== before.view;
+  const pagedCard = focused.closest(".pager")?.closest(".card");
   if (isNewView) lastList = undefined;
   if (!focused.closest("#panel") && state.open !== before.open && state.open) opener = focused;
   draw();
-  if (isNewView || state.after !== before.after) scrollTo(0, 0);
+  if (isNewView) scrollTo(0, 0);
+  else if (pagedCard?.getBoundingClientRect().top < 0) pagedCard.scrollIntoView();
   if (state.open !== before.open && state.open) {
     find("#panel").scrollTop = 0;
     find("#panel").focus({ preventScroll: true });

@@ -7,6 +7,10 @@ const MOST_GROUPS = 60;
 const HEADING = 24;
 const GUTTER = 20;
 const NARROWEST_BLOCK = 200;
+// A block is as wide as it must be to have about this height.
+const BLOCK_HEIGHT = 240;
+
+const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
 
 /** Returns `[title, nodes]` pairs. */
 export function grouped(nodes, isGrouped) {
@@ -19,26 +23,39 @@ export function grouped(nodes, isGrouped) {
 }
 
 export function layOut(groups, width) {
-  const total = groups.reduce((sum, [, nodes]) => sum + nodes.length, 0);
+  const total = sum(groups.map(([, nodes]) => nodes.length));
   const side = total <= 400 ? 30 : total <= 1500 ? 19 : 12;
   const [stepX, stepY, gap] = total <= 80 ? [148, 54, 4] : [side, side, side > 12 ? 2 : 1];
-  const fitting = Math.floor((width + GUTTER) / (Math.max(NARROWEST_BLOCK, 2 * stepX) + GUTTER));
-  const across = Math.max(1, Math.min(groups.length, fitting));
-  const blockWidth = (width + GUTTER) / across - GUTTER;
-  const columns = Math.max(1, Math.floor((blockWidth + gap) / stepX));
+  const wish = ([, nodes]) => Math.max(NARROWEST_BLOCK, (nodes.length * stepX * stepY) / BLOCK_HEIGHT) + GUTTER;
   const [cells, headings] = [[], []];
-  let [top, height] = [0, 0];
-  groups.forEach(([title, nodes], index) => {
-    if (index && index % across === 0) top = height + GUTTER / 2;
-    const left = Math.round((index % across) * (blockWidth + GUTTER));
-    headings.push({ title, nodes, x: left, y: top, width: blockWidth });
-    nodes.forEach((node, at) => {
-      const [x, y] = [left + (at % columns) * stepX, top + HEADING + Math.floor(at / columns) * stepY];
-      cells.push({ node, x, y, width: stepX - gap, height: stepY - gap });
-      height = Math.max(height, y + stepY);
-    });
-  });
+  let height = 0;
+  for (const line of lines(groups, wish, width + GUTTER)) {
+    const top = height && height + GUTTER / 2;
+    const stretch = (width + GUTTER) / sum(line.map(wish));
+    let left = 0;
+    for (const [title, nodes] of line) {
+      const room = Math.floor(wish([title, nodes]) * stretch) - GUTTER;
+      const columns = Math.max(1, Math.floor((room + gap) / stepX));
+      headings.push({ title, nodes, x: left, y: top, width: room });
+      nodes.forEach((node, at) => {
+        const [x, y] = [left + (at % columns) * stepX, top + HEADING + Math.floor(at / columns) * stepY];
+        cells.push({ node, x, y, width: stepX - gap, height: stepY - gap });
+        height = Math.max(height, y + stepY);
+      });
+      left += room + GUTTER;
+    }
+  }
   return { cells, headings, height };
+}
+
+function lines(groups, wish, width) {
+  const found = [];
+  for (const group of groups) {
+    const line = found.at(-1);
+    if (line && sum([...line, group].map(wish)) <= width) line.push(group);
+    else found.push([group]);
+  }
+  return found;
 }
 
 /** The nearest cell above (-1) or below (1). */

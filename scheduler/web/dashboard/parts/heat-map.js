@@ -143,9 +143,9 @@ function mark(pen, { node, x, y, width, height }) {
   pen[node.state === "tainted" ? "fill" : "stroke"](new Path2D(outline));
 }
 
-// The end of a name tells nodes apart, so that is what stays.
+// What tells nodes apart comes last in a name, before any domain.
 function label(pen, { node, x, y, width }) {
-  let name = node.name;
+  let name = node.name.replace(/\.[a-z].*/, "");
   while (pen.measureText(name).width > width - 26) name = `…${name.slice(2)}`;
   pen.fillText(name, x + 9, y + 20);
   pen.fillText(usage(node), x + 9, y + 38);
