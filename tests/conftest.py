@@ -14,6 +14,7 @@ SLOW_FOLDERS = (
     "benchmarks",
     "cluster",
     "dashboard",
+    "cli",
     "webhook",
     "chart",
     "web",

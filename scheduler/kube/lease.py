@@ -8,10 +8,10 @@ from typing import Any
 
 from scheduler.kube.api import Api, Reply, no_reply, timestamp
 from scheduler.kube.complaints import Complaints
+from scheduler.model.lease import ADDRESS, NAME
 
 logger = logging.getLogger(__name__)
 
-NAME = "fairlead"
 DURATION_SECONDS = 15
 # The leader stops this long after its last renewal began, well before anyone may take over.
 RENEW_DEADLINE_SECONDS = 10.0
@@ -21,8 +21,6 @@ _TRY_SECONDS = 4.0
 # A write that is sent at the deadline has this long to land, which leaves a second to spare.
 _LANDING_SECONDS = DURATION_SECONDS - RENEW_DEADLINE_SECONDS - 1
 _POD_VERSION = "fairlead/pod-version"
-# Where the holder serves on its own loopback, for commands to forward a port to.
-ADDRESS = "fairlead/address"
 _SCHEDULER_NAMES = "fairlead/scheduler-names"
 
 

@@ -69,12 +69,12 @@ class KeptDemo(DemoProcess):
 
     def __enter__(self):
         try:
-            self.until(lambda: "curl" in self.stdout)
+            self.until(lambda: "--watch" in self.stdout)
         except BaseException:
             self.__exit__()
             raise
         self.printed = dict(
-            re.findall(r"^  (kubeconfig|kubectl|metrics)  +(.+)", self.stdout, re.M)
+            re.findall(r"^  (dashboard|kubeconfig|kubectl|metrics)  +(.+)", self.stdout, re.M)
         )
         return self
 

@@ -5,11 +5,13 @@ import pty
 import re
 import signal
 import socket
+import subprocess
 from contextlib import suppress
 
 import pytest
+import urllib3
 
-from scheduler.cli import demo as demo_command
+from scheduler.cli.demo import play as demo_command
 from scheduler.sandbox.objects import APP_LABEL
 from tests.chart.tools import ROOT
 from tests.demo.process import DemoProcess, KeptDemo
@@ -98,6 +100,19 @@ def test_the_usual_port_is_used_only_if_free(monkeypatch):
         monkeypatch.setattr(demo_command, "USUAL_PORT", port)
         assert demo_command._usual_port_if_free() != port
     assert demo_command._usual_port_if_free() == port
+
+
+def test_the_suggested_questions_are_answered(kept, tmp_path):
+    lines = re.findall(r"^  ((?:export|alias|fairlead) .*)(?<!--watch)$", kept.stdout, re.M)
+    script = "\n".join(["shopt -s expand_aliases", *lines])
+    variables = {"HOME": str(tmp_path), "PYTHONPATH": str(ROOT)}
+    shell = subprocess.run(
+        ["/bin/bash", "-ec", script], env=variables, capture_output=True, text=True, timeout=120
+    )
+    assert (shell.returncode, shell.stderr) == (0, "")
+    assert re.search(r"root.ci +5 +4 +5 +3 +1 +100% of max", shell.stdout)
+    assert "Pod vision-0 waits: no node fits." in shell.stdout
+    assert urllib3.request("GET", kept.printed["dashboard"]).headers["Content-Type"] == "text/html"
 
 
 def test_the_suggested_commands_make_room_for_waiting_pods(kept):

@@ -1,6 +1,7 @@
 """The commands work as installed, without the checkout or the development tools."""
 
 import re
+import socket
 import subprocess
 from importlib.metadata import distributions
 
@@ -8,6 +9,7 @@ import pytest
 from packaging.utils import canonicalize_name
 
 from scheduler.sandbox import objects
+from scheduler.sandbox.binaries import binary
 from scheduler.sandbox.control_plane import ControlPlane
 from tests.chart.cluster import Scheduler
 from tests.chart.tools import ROOT
@@ -55,6 +57,21 @@ def test_demo_runs_with_the_extra(request, installation):
     demo = subprocess.run([*fairlead, "demo"], capture_output=True, text=True, timeout=600)
     assert demo.returncode == 0, demo.stdout + demo.stderr
     assert "root." in demo.stdout
+
+
+def test_kubectl_finds_the_plugin_and_its_completion(from_wheel_with_extra, tmp_path):
+    def kubectl(*arguments):
+        path = str(from_wheel_with_extra[0].parent)
+        variables = {"PATH": path, "HOME": str(tmp_path), "KUBECONFIG": str(tmp_path / "none")}
+        command = [binary("kubectl"), *arguments]
+        return subprocess.run(command, env=variables, capture_output=True, text=True, timeout=60)
+
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        why = kubectl("fairlead", "why", "job/nightly", "-n", "team", "--server", url)
+    assert (why.returncode, why.stderr) == (1, f"error: Cannot reach {url}: Connection refused.\n")
+    assert kubectl("__complete", "fairlead", "qu").stdout.splitlines()[0] == "queues"
 
 
 def test_demo_names_the_missing_extra(from_image):

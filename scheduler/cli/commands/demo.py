@@ -11,6 +11,6 @@ def demo(
     ] = False,
 ) -> None:
     """Have three teams compete for a small cluster, on a local control plane."""
-    from scheduler.cli.demo import run_demo
+    from scheduler.cli.demo.play import run_demo
 
     raise typer.Exit(run_demo(keep))

@@ -67,5 +67,6 @@ ConfigMaps = Annotated[
         show_default="fairlead-defaults, fairlead-configs",
     ),
 ]
+DEFAULT_ADDRESS = "127.0.0.1:9080"
 DEFAULT_SCHEDULER_NAMES = ("fairlead",)
 DEFAULT_CONFIGMAPS = ("fairlead-defaults", "fairlead-configs")

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from scheduler.cli.commands.options import (
+    DEFAULT_ADDRESS,
     DEFAULT_CONFIGMAPS,
     DEFAULT_SCHEDULER_NAMES,
     ConfigMaps,
@@ -19,8 +20,6 @@ from scheduler.cli.commands.options import (
     object_name,
 )
 from scheduler.cli.tuning import prepare_for_imports
-
-DEFAULT_ADDRESS = "127.0.0.1:9080"
 
 
 def run(

@@ -1,6 +1,7 @@
 """The demo's output: colours and bars on a terminal, plain ASCII in a pipe."""
 
 import shlex
+import sys
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,8 +11,8 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from scheduler.cli.demo_scenario import CONFIGMAP, NAMESPACE
-from scheduler.cli.demo_snapshot import Cluster, DemoPod, millicores_in_use
+from scheduler.cli.demo.scenario import CONFIGMAP, NAMESPACE
+from scheduler.cli.demo.snapshot import Cluster, DemoPod, millicores_in_use
 from scheduler.model.refusal import Why
 from scheduler.model.resources import CPU, format_amount
 
@@ -77,21 +78,27 @@ class Screen:
             self._print(Text.assemble((reason, "yellow"), f": {', '.join(jobs)}", (note, "dim")), 2)
             self._print(Text(message), indent=4)
 
-    def invitation(self, kubeconfig: Path, kubectl: Path, metrics_url: str) -> None:
+    def invitation(self, kubeconfig: Path, kubectl: Path, url: str) -> None:
         self.heading("The cluster stays up until Ctrl-C")
         self._verbatim(
-            f"kubeconfig  {kubeconfig}", f"kubectl     {kubectl}", f"metrics     {metrics_url}"
+            f"dashboard   {url}",
+            f"metrics     {url}metrics",
+            f"kubeconfig  {kubeconfig}",
+            f"kubectl     {kubectl}",
         )
         self.heading("Try this in another terminal")
         self._verbatim(
             f"export KUBECONFIG={shlex.quote(str(kubeconfig))}",
             f"alias kubectl={shlex.quote(shlex.quote(str(kubectl)))}",
-            "kubectl get pods -o wide",
-            "kubectl describe pod vision-0",
+            f"alias fairlead={shlex.quote(shlex.join([sys.executable, '-P', '-m', 'scheduler']))}",
+            "fairlead queues",
+            "fairlead apps",
+            "fairlead why backfill",
+            "fairlead why vision-0",
             "kubectl label nodes --all accelerator=gpu",
             "kubectl delete pods -l yunikorn.apache.org/app-id=sweep",
             f"kubectl -n {NAMESPACE} edit configmap {CONFIGMAP}",
-            f"curl -s {metrics_url} | grep fairlead_queue_allocated",
+            "fairlead users --watch",
         )
 
     def _verbatim(self, *lines: str) -> None:

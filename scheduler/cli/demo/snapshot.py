@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 
-from scheduler.cli.demo_scenario import CONFIGMAP, NAMESPACE, PODS
+from scheduler.cli.demo.scenario import CONFIGMAP, NAMESPACE, PODS
 from scheduler.config.loader import load_queue_file
 from scheduler.config.schema import QueueConfig
 from scheduler.model.resources import CPU, parse_amount

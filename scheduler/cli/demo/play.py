@@ -8,9 +8,9 @@ from importlib.util import find_spec
 
 import urllib3
 
-from scheduler.cli import demo_scenario as scenario
-from scheduler.cli.demo_screen import Screen
-from scheduler.cli.demo_snapshot import Cluster, DemoPod, millicores_in_use, read_cluster, read_pods
+from scheduler.cli.demo import scenario
+from scheduler.cli.demo.screen import Screen
+from scheduler.cli.demo.snapshot import Cluster, DemoPod, millicores_in_use, read_cluster, read_pods
 from scheduler.sandbox import kubelet, objects
 from scheduler.sandbox.api import ApiError
 from scheduler.sandbox.binaries import binary
@@ -89,7 +89,7 @@ class Demo:
     def stay(self) -> None:
         kubectl = binary("kubectl")
         self._plane.start_controller_manager(*_CONTROLLERS)
-        self._screen.invitation(self._plane.kubeconfig, kubectl, f"http://{self._address}/metrics")
+        self._screen.invitation(self._plane.kubeconfig, kubectl, f"http://{self._address}/")
         while True:
             self._tend(pause=0.5)
 

@@ -1,0 +1,1 @@
+"""`fairlead demo`."""

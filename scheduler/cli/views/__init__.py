@@ -1,0 +1,1 @@
+"""What the commands that ask a running scheduler fetch and print."""

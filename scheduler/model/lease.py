@@ -1,0 +1,5 @@
+"""What the replicas that write the Lease and the commands that read it agree on."""
+
+NAME = "fairlead"
+# The annotation with the holder's own loopback address, for commands to forward a port to.
+ADDRESS = "fairlead/address"

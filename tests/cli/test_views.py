@@ -1,0 +1,55 @@
+"""Layouts that a small cluster does not bring about."""
+
+import pytest
+
+from scheduler.cli.views import users, why
+from scheduler.cli.views.text import Look, duration
+from scheduler.engine.why.explanation import Answer, Change, Explanation, Fix
+from scheduler.model.refusal import Why
+
+
+def test_every_reason_has_a_verdict():
+    assert why.VERDICTS.keys() == set(Why)
+
+
+def test_alternatives_are_told_from_changes_that_go_together():
+    def fix(*texts, **more):
+        return Fix(changes=[Change(kind="request", text=text) for text in texts], **more)
+
+    fixes = [fix("a", "b"), fix("c", is_upper_bound=True)]
+    told = Explanation(
+        namespace="n", pod="p", state="waiting", summary="It is new.", alike=1, fixes=fixes
+    )
+    answer = Answer(subject="job/j", bound=0, waiting=5, explanations=[told])
+    assert why.render(answer.model_dump(by_alias=True, exclude_defaults=True), Look()) == [
+        "Job j: 5 pods waiting, 0 bound.",
+        "",
+        "Pod p is new. Also waiting: 1 more.",
+        "",
+        "  To start   a",
+        "      and    b",
+        "  or         c",
+        "             (This covers all who wait ahead. Less may do.)",
+        "",
+        "Not explained here: 3 pods. Ask for one by its name.",
+    ]
+
+
+def test_a_group_shows_each_level_that_has_a_limit():
+    usage = {"resourceUsage": {"vcore": 1500}, "runningApplications": ["a"]}
+    leaf = {"queuePath": "root.a.b", "maxResources": {"vcore": 2000}, **usage}
+    between = {"queuePath": "root.a", "children": [leaf], **usage}
+    root = {"queuePath": "root", "maxApplications": 1, "children": [between], **usage}
+    data = {"users": [], "groups": [{"groupName": "ml", "queues": root}]}
+    assert users.render(["cpu"], data, Look()) == [
+        "KIND   NAME  QUEUE     APPS    CPU  NEAREST LIMIT",
+        "group  ml    root       1/1    1.5  100% of apps",
+        "group  ml    root.a.b     1  1.5/2  75% of cpu",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "text"), [(-3, "0s"), (59, "59s"), (61, "1m1s"), (3601, "1h"), (90_061, "1d1h")]
+)
+def test_durations(seconds, text):
+    assert duration(seconds) == text
