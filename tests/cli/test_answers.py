@@ -40,6 +40,13 @@ def replica(own_plane):
     return replica
 
 
+@pytest.fixture(scope="module")
+def over_max(own_plane, replica):
+    """One of the pods that wait in root.ci."""
+    selectors = {"fieldSelector": "spec.nodeName=", "labelSelector": f"{objects.APP_LABEL}=build"}
+    return own_plane.api.get(scenario.PODS, **selectors)["items"][0]["metadata"]["name"]
+
+
 def rows(text):
     return [re.split("  +", line) for line in text.splitlines()]
 
@@ -48,9 +55,9 @@ def words(text):
     return " ".join(text.split())
 
 
-def test_why_gives_the_verdict_first_and_the_fix_last(fairlead):
-    text = fairlead("why", "build-5")
-    assert text.startswith("Pod build-5 waits: a queue's max leaves no room.\n")
+def test_why_gives_the_verdict_first_and_the_fix_last(fairlead, over_max):
+    text = fairlead("why", over_max)
+    assert text.startswith(f"Pod {over_max} waits: a queue's max leaves no room.\n")
     assert re.search(
         "Queue root.ci Chosen by placement rule 1, provided.* Owner app build, user ci-runner "
         r"Waiting for \w+, number \d of \d in .* Blocker Queue root.ci .* max of 5 cpu.* "
@@ -137,9 +144,9 @@ def test_names_stay_text(fairlead):
     assert header.index("REASON") == row.index("QueueMax") + 2
 
 
-def test_a_terminal_gets_a_tree_bars_colours_and_wrapping(fairlead):
+def test_a_terminal_gets_a_tree_bars_colours_and_wrapping(fairlead, over_max):
     assert re.search(r"├─ ci .*\x1b\[31m██████████ 100% of max", fairlead.on_screen("queues"))
-    why = fairlead.on_screen("why", "build-5", COLUMNS="60", NO_COLOR="1")
+    why = fairlead.on_screen("why", over_max, COLUMNS="60", NO_COLOR="1")
     assert 50 < max(map(len, why.splitlines())) <= 60
 
 
@@ -158,8 +165,8 @@ def test_errors_are_one_line(fairlead, replica, arguments, message):
     assert message in fairlead.error(*arguments, FAIRLEAD_SERVER=replica.address)
 
 
-def test_server_spares_the_slow_imports(fairlead, replica):
-    _, _, log = fairlead.run("why", "build-5", "--server", replica.address, PYTHONVERBOSE="1")
+def test_server_spares_the_slow_imports(fairlead, over_max, replica):
+    _, _, log = fairlead.run("why", over_max, "--server", replica.address, PYTHONVERBOSE="1")
     imported = set(re.findall(r"^import '(\w+)", log, re.M))
     assert "typer" in imported
     assert not imported & {"kubernetes", "aiohttp", "numpy", "rich", "urllib3"}
