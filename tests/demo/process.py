@@ -69,7 +69,7 @@ class KeptDemo(DemoProcess):
 
     def __enter__(self):
         try:
-            self.until(lambda: "--watch" in self.stdout)
+            self.until(lambda: "curl" in self.stdout)
         except BaseException:
             self.__exit__()
             raise

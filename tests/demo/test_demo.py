@@ -103,7 +103,7 @@ def test_the_usual_port_is_used_only_if_free(monkeypatch):
 
 
 def test_the_suggested_questions_are_answered(kept, tmp_path):
-    lines = re.findall(r"^  ((?:export|alias|fairlead) .*)(?<!--watch)$", kept.stdout, re.M)
+    lines = re.findall(r"^  ((?:export|alias|fairlead) .*)", kept.stdout, re.M)
     script = "\n".join(["shopt -s expand_aliases", *lines])
     variables = {"HOME": str(tmp_path), "PYTHONPATH": str(ROOT)}
     shell = subprocess.run(

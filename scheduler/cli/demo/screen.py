@@ -93,12 +93,13 @@ class Screen:
             f"alias fairlead={shlex.quote(shlex.join([sys.executable, '-P', '-m', 'scheduler']))}",
             "fairlead queues",
             "fairlead apps",
+            "fairlead users",
             "fairlead why backfill",
             "fairlead why vision-0",
             "kubectl label nodes --all accelerator=gpu",
             "kubectl delete pods -l yunikorn.apache.org/app-id=sweep",
             f"kubectl -n {NAMESPACE} edit configmap {CONFIGMAP}",
-            "fairlead users --watch",
+            f"curl -s {url}metrics | grep fairlead_queue_allocated",
         )
 
     def _verbatim(self, *lines: str) -> None:
