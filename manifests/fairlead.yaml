@@ -434,6 +434,7 @@ spec:
             - --namespace=fairlead
             - --owner=fairlead
             - --metrics-listen=:9090
+            - --pod=$(POD_NAME)
             - --scheduler-name=fairlead
             - --configmap=fairlead-defaults
             - --configmap=fairlead-configs

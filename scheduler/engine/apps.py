@@ -116,6 +116,7 @@ class Apps:
         if member is None:
             if app.ran and not app.members:
                 self._timers.cancel(self.close, app)
+            app.queue.active_apps += not app.members
             route = self.trackers.route(app.queue, identity)
             member = app.members[identity] = Member(app, route)
             route.members[member] = None
@@ -138,6 +139,7 @@ class Apps:
             self.trackers.drop(route)
         if app.members:
             return
+        app.queue.active_apps -= 1
         if app.ran:
             self._journal.follow_state(app)
             self._timers.call_later(COMPLETING_SECONDS, self.close, app)

@@ -42,7 +42,7 @@ class Engine(Parts):
     @property
     def next_due(self) -> float:
         """When `step` has work even without events."""
-        if not self._is_placing:
+        if not self.is_placing:
             return self.timers.next_due
         if self._slice_ran_out:
             return -math.inf
@@ -57,7 +57,7 @@ class Engine(Parts):
             self._apply(event)
             changed = True
         self._wake()
-        if self._is_placing:
+        if self.is_placing:
             if self._is_new_to_leading:
                 self._renew_pledges()
             self.gangs.placeholders.evict_due()
@@ -82,13 +82,13 @@ class Engine(Parts):
         return self._early_pods is None
 
     @property
-    def _is_placing(self) -> bool:
+    def is_placing(self) -> bool:
         return self._leading and self._view_complete
 
     @property
     def _has_loose_ends(self) -> bool:
         return bool(self.deferred.woken) or (
-            self._is_placing
+            self.is_placing
             and bool(
                 self._waiting_for_volumes.woken or self.pledges.waiting.woken or self.gangs.marked
             )
@@ -98,11 +98,11 @@ class Engine(Parts):
         """Act on what has changed. Room that is already promised is handed out here, first."""
         while self._has_loose_ends:
             self.pods.readmit(self.deferred.woken)
-            if self._is_placing:
+            if self.is_placing:
                 self.placer.settle_volume_waits()
                 self.placer.settle_pledges()
                 self.gangs.review()
-        if self._is_placing:
+        if self.is_placing:
             self.holds.find_homes(has_new_room=bool(self.ledger.relieved_hosts))
         if self._cluster_resized:
             self._cluster_resized = False

@@ -15,6 +15,9 @@ class Reports:
         self._effects = effects
         self.counts: Counter[Why] = Counter()
         self.showing: dict[Refusal, dict[Ask, None]] = {}
+        # When those pods were created, by queue and reason. A pod without a queue has "".
+        self.created: dict[tuple[str, Why], dict[Ask, int]] = {}
+        self._filed_under: dict[Ask, str] = {}
 
     def show(self, ask: Ask, refusal: Refusal) -> None:
         if ask.shown and refusal.is_shown_by(ask.shown.why, ask.shown.message):
@@ -23,6 +26,8 @@ class Reports:
         ask.shown = refusal
         self.counts[refusal.why] += 1
         self.showing.setdefault(refusal, {})[ask] = None
+        path = self._filed_under[ask] = ask.member.record.queue if ask.member else ""
+        self.created.setdefault((path, refusal.why), {})[ask] = ask.pod.created
         self._effects.append(Report(ask.pod, refusal))
         self._journal.pod_waits(ask, refusal)
 
@@ -42,4 +47,8 @@ class Reports:
             del self.showing[ask.shown][ask]
             if not self.showing[ask.shown]:
                 del self.showing[ask.shown]
+            key = (self._filed_under.pop(ask), ask.shown.why)
+            del self.created[key][ask]
+            if not self.created[key]:
+                del self.created[key]
             ask.shown = None

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from math import inf
-from operator import attrgetter, countOf
 
 from msgspec import Struct
 
@@ -18,7 +17,6 @@ from scheduler.queues.app import AppState
 from scheduler.queues.gang import Phase, total_of
 from scheduler.queues.queue import Queue
 
-_members_of = attrgetter("members")
 # By reason, when the oldest pod that shows it was created.
 Oldest = dict[Why, float]
 
@@ -102,23 +100,16 @@ def overview(engine: Engine) -> Overview:
         apps_completed=engine.apps.completed,
         gangs=Counter(gang.phase for gang in engine.gangs.by_key.values()),
         holds=len(engine.holds.roles),
-        is_deciding=engine._is_placing,
+        is_deciding=engine.is_placing,
     )
 
 
-def _oldest(reports: Reports, root: Queue) -> dict[Queue, Oldest]:
+def _oldest(reports: Reports, root: Queue) -> dict[str, Oldest]:
     """Of each queue's own pods. Those that have no queue count for the root."""
-    by_reason: dict[Why, dict[Queue, float]] = {why: {} for why in Why}
-    for refusal, asks in reports.showing.items():
-        times = by_reason[refusal.why]
-        for ask in asks:
-            queue = ask.member.app.queue if ask.member else root
-            if ask.pod.created < times.get(queue, inf):
-                times[queue] = ask.pod.created
-    found: dict[Queue, Oldest] = {}
-    for why, times in by_reason.items():
-        for queue, created in times.items():
-            found.setdefault(queue, {})[why] = created
+    found: dict[str, Oldest] = {}
+    for (path, why), created in reports.created.items():
+        oldest = found.setdefault(path or root.path, {})
+        oldest[why] = min(min(created.values()), oldest.get(why, inf))
     return found
 
 
@@ -126,12 +117,11 @@ def _describe(
     queue: Queue,
     ledger: Ledger,
     pending: Pending,
-    own_oldest: dict[Queue, Oldest],
+    own_oldest: dict[str, Oldest],
     into: list[QueueView],
 ) -> QueueView:
-    account, oldest = queue.account, own_oldest.get(queue, {})
-    # There may be 100,000 apps, so no Python code runs for each. One without pods is completing.
-    total, completing = len(queue.apps), countOf(map(_members_of, queue.apps), {})
+    account, oldest = queue.account, own_oldest.get(queue.path, {})
+    total, completing = len(queue.apps), len(queue.apps) - queue.active_apps
     for child in queue.children.values():
         below = _describe(child, ledger, pending, own_oldest, into)
         total += sum(below.apps.values())

@@ -32,7 +32,9 @@ class Queue(Level):
         self.children: dict[str, Queue] = {}
         self.account = Account(Holder.QUEUE, self.path)
         self.apps: dict[App, None] = {}
-        # The namespaces of those apps, each with its number of apps.
+        # Those of them that have pods.
+        self.active_apps = 0
+        # The namespaces of its apps, each with its number of apps.
         self.namespaces: dict[str, int] = {}
 
         # None for a dynamic queue. A draining queue keeps the last config that named it.

@@ -1,7 +1,9 @@
 """The engine's metrics. They are read afresh for each scrape, so a removed queue leaves none."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 
+from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from scheduler.engine.views import Overview, QueueView
@@ -18,12 +20,16 @@ _QUEUE_AMOUNTS: dict[str, tuple[str, Callable[[QueueView], Resources]]] = {
 }
 
 
-class EngineMetrics:
+def render(overview: Overview) -> bytes:
+    """In Prometheus' text format."""
+    return "".join(_queue_families(overview.queues)).encode() + generate_latest(_Totals(overview))
+
+
+class _Totals:
     def __init__(self, overview: Overview) -> None:
         self._overview = overview
 
     def collect(self) -> Iterator[Metric]:
-        yield from self._queues()
         overview = self._overview
         waiting = _gauge("waiting_pods", "Refused pods, by the reason that they show.", "reason")
         for why, count in overview.waiting.items():
@@ -53,35 +59,58 @@ class EngineMetrics:
             "fairlead_apps_completed", "Apps that have run and ended.", overview.apps_completed
         )
 
-    def _queues(self) -> Iterator[Metric]:
-        queues = self._overview.queues
-        for kind, (text, amounts) in _QUEUE_AMOUNTS.items():
-            family = _gauge(
-                f"queue_{kind}", f"{text} a queue's subtree; {_UNITS}", "queue", "resource"
-            )
-            for queue in queues:
-                for name, amount in amounts(queue).items():
-                    family.add_metric([queue.path, name], _in_base_units(name, amount))
-            yield family
-        apps = _gauge("queue_apps", "Apps in a queue's subtree.", "queue", "state")
-        max_apps = _gauge("queue_max_apps", "A queue's maxapplications.", "queue")
-        draining = _gauge("queue_draining", "1 for a queue that the config has dropped.", "queue")
-        oldest = _gauge(
-            "queue_oldest_waiting_timestamp_seconds",
-            "When the oldest pod that waits for this reason in a queue's subtree was created.",
-            "queue",
-            "reason",
+
+def _queue_families(queues: Iterable[QueueView]) -> Iterator[str]:
+    """Written directly: the library takes several times as long for each of 20,000 series."""
+    labelled = [(_label("queue", queue.path), queue) for queue in queues]
+    for kind, (text, amounts) in _QUEUE_AMOUNTS.items():
+        yield _family(
+            kind,
+            f"{text} a queue's subtree; {_UNITS}",
+            (
+                f"{label},{_label('resource', name)}}} {_in_base_units(name, amount)}"
+                for label, queue in labelled
+                for name, amount in amounts(queue).items()
+            ),
         )
-        for queue in queues:
-            for why, created in queue.oldest_waiting.items():
-                oldest.add_metric([queue.path, why], created)
-            for state in AppState:
-                apps.add_metric([queue.path, state], queue.apps.get(state, 0))
-            if queue.max_apps:
-                max_apps.add_metric([queue.path], queue.max_apps)
-            if queue.draining:
-                draining.add_metric([queue.path], 1)
-        yield from (apps, max_apps, draining, oldest)
+    states = [(_label("state", state), state) for state in AppState]
+    yield _family(
+        "apps",
+        "Apps in a queue's subtree.",
+        (f"{label},{of}}} {q.apps.get(state, 0)}" for label, q in labelled for of, state in states),
+    )
+    yield _family(
+        "max_apps",
+        "A queue's maxapplications.",
+        (f"{label}}} {queue.max_apps}" for label, queue in labelled if queue.max_apps),
+    )
+    yield _family(
+        "draining",
+        "1 for a queue that the config has dropped.",
+        (f"{label}}} 1" for label, queue in labelled if queue.draining),
+    )
+    yield _family(
+        "oldest_waiting_timestamp_seconds",
+        "When the oldest pod that waits for this reason in a queue's subtree was created.",
+        (
+            f"{label},{_label('reason', why)}}} {created}"
+            for label, queue in labelled
+            for why, created in queue.oldest_waiting.items()
+        ),
+    )
+
+
+def _family(suffix: str, text: str, series: Iterable[str]) -> str:
+    """Each of `series` is a line from after its opening brace."""
+    name = f"fairlead_queue_{suffix}"
+    lines = "".join([f"{name}{{{each}\n" for each in series])
+    return f"# HELP {name} {text}\n# TYPE {name} gauge\n{lines}"
+
+
+@lru_cache(maxsize=4096)
+def _label(name: str, value: str) -> str:
+    escaped = value.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")
+    return f'{name}="{escaped}"'
 
 
 def _gauge(name: str, text: str, *labels: str) -> GaugeMetricFamily:

@@ -14,7 +14,7 @@ from scheduler.web.access import check_host, check_token, is_loopback
 from scheduler.web.api.config import VALIDATOR, Validator
 from scheduler.web.api.events import STREAMS, Streams
 from scheduler.web.calls import ASK, BASE, REPLICA, ROUTES, ApiError, Asker, Replica
-from scheduler.web.metrics import EngineMetrics
+from scheduler.web.metrics import render
 from scheduler.web.samples import SAMPLES, Samples
 from scheduler.web.sending import whole
 
@@ -72,9 +72,9 @@ class Server:
 
     async def _metrics(self, request: web.Request) -> web.Response:
         async with self._scraping:
-            answer = EngineMetrics(await self._ask(overview))
+            answer = await self._ask(overview)
             body = generate_latest(self._registry)
-            body += await asyncio.to_thread(generate_latest, answer)
+            body += await asyncio.to_thread(render, answer)
         return whole(request, body, CONTENT_TYPE_PLAIN_0_0_4)
 
 

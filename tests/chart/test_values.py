@@ -60,6 +60,7 @@ def test_arguments_follow_the_values():
         "--namespace=batch",
         "--owner=fairlead",
         "--metrics-listen=:9100",
+        "--pod=$(POD_NAME)",
         "--scheduler-name=fairlead",
         "--scheduler-name=yunikorn",
         "--configmap=fairlead-defaults",

@@ -4,9 +4,11 @@ import random
 from collections import Counter
 
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 from scheduler.engine.views import overview
 from scheduler.model.refusal import Why
+from scheduler.web.metrics import render
 from tests.engine.sim import Sim, pod, tree
 
 QUEUES = "{name: org, queues: [{name: a, resources: {max: {vcore: 2}}}, {name: b}]}, {name: c}"
@@ -37,6 +39,15 @@ def test_the_oldest_waiting_pod_counts_up_the_tree():
     assert oldest(sim)["root"] == {Why.QUEUE_MAX: 30}
     sim.end("young")
     assert oldest(sim) == {}
+
+
+def test_any_resource_name_survives_the_text_format():
+    name = 'a"} 1\nb\\n\\'
+    sim = Sim(found=[pod("p", needs={name: 7})])
+    families = text_string_to_metric_families(render(overview(sim.engine)).decode())
+    (pending,) = (family for family in families if family.name == "fairlead_queue_pending")
+    values = {(s.labels["queue"], s.labels["resource"]): s.value for s in pending.samples}
+    assert (values["root.a", name], values["root", "cpu"], values["root.b", "cpu"]) == (7, 1, 0)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -9,7 +9,7 @@ import urllib3
 from scheduler.sandbox.control_plane import free_port
 from scheduler.sandbox.objects import USER_ANNOTATION
 from tests.chart.cluster import Requester, eventually, wait_for_policy
-from tests.chart.tools import account_token, install, run
+from tests.chart.tools import account_token, arguments_of, install, run
 from tests.chart.workloads import PODS, workload
 
 CONFIGURATIONS = "/apis/admissionregistration.k8s.io/v1"
@@ -23,7 +23,13 @@ class Container:
         name, self._port = f"{deployment}-{secrets.token_hex(4)}", free_port()
         local = [f"--kubeconfig={plane.kubeconfig_for(token)}"]
         local += [f"--metrics-listen=127.0.0.1:{self._port}", *flags]
-        command = [sys.executable, "-m", "scheduler", *pod["containers"][0]["args"], *local]
+        command = [
+            sys.executable,
+            "-m",
+            "scheduler",
+            *arguments_of(pod["containers"][0], name),
+            *local,
+        ]
         self.process = plane.spawn(name, command)
         self.log = plane.directory / f"{name}.log"
 

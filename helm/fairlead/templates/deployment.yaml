@@ -36,8 +36,8 @@ spec:
             - --owner={{ $name }}
             {{- end }}
             - --metrics-listen=:{{ .Values.metrics.port }}
-            {{- if $api.enabled }}
             - --pod=$(POD_NAME)
+            {{- if $api.enabled }}
             - --listen=127.0.0.1:9080
             - --listen=:{{ $api.port }}
             {{- end }}
