@@ -35,6 +35,13 @@ class Properties(BaseModel):
         choice("a priority switch", {"enabled": True, "disabled": False}),
         _PassedDown(),
     ] = True
+    # Zero leaves the past out of the order.
+    half_life: Annotated[
+        float,
+        Field(validation_alias="fairshare.halflife"),
+        duration(zero_means=0.0),
+        _PassedDown(),
+    ] = 0.0
     priority_fence: Annotated[
         bool,
         Field(validation_alias="priority.policy"),

@@ -117,7 +117,9 @@ def _pending(engine: Engine) -> Iterator[str]:
         for queue in app.queue.lineage:
             totals[queue].update(dict(ask.pod.shape.request))
         is_ready = cohort in app.ready and all(
-            level in level.above.ready for level in (app, *app.queue.lineage) if level.above
+            level in level.above.ready
+            for level in (app, app.above, *app.queue.lineage)
+            if level and level.above
         )
         if is_ready == (cohort in parked):
             yield f"pod {ask.pod.name} must be either ready or parked"
@@ -187,6 +189,10 @@ def _leftovers(engine: Engine) -> Iterator[str]:
         if host.node is None and not host.used:
             yield f"{host} is gone and empty, but kept"
     for queue in engine.tree.queues.values():
+        in_lines = {app for ls in queue.lines.values() for line in ls.values() for app in line.apps}
+        waiting = queue.apps if queue.properties.half_life else ()
+        if in_lines != {app for app in waiting if app.priorities.size}:
+            yield f"the users' lines in {queue.path} must hold exactly its waiting apps"
         unwanted = queue.parent and (queue.config is None or queue.draining)
         if unwanted and not (queue.apps or queue.children):
             yield f"queue {queue.path} is empty and not in the config, but kept"

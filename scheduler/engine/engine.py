@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from scheduler.config.schema import Partition, QueueFile
 from scheduler.config.settings import Settings
+from scheduler.engine.metering import HistoryFound
 from scheduler.engine.parts import Parts
 from scheduler.engine.pods import admission_order
 from scheduler.model import events as ev
@@ -51,11 +52,14 @@ class Engine(Parts):
 
     def step(self, events: Iterable[ev.Event], now: float) -> list[Effect]:
         self.timers.now = now
+        self.metering.begin_step(now)
         changed = self.timers.next_due <= now
         self.timers.run_due()
         for event in events:
             self._apply(event)
             changed = True
+        if self.metering.found is not None and self._early_pods is None:
+            self.metering.take_up_found()
         self._wake()
         if self.is_placing:
             if self._is_new_to_leading:
@@ -72,6 +76,7 @@ class Engine(Parts):
             self.survey.run_slice(now)
         # Also where nothing is placed, so that no list of stale things can grow.
         self.order.refresh()
+        self.metering.note_changes()
         effects = self._effects.copy()
         self._effects.clear()
         return effects
@@ -187,6 +192,8 @@ class Engine(Parts):
             case ev.EvictionsStopped(refused, spared):
                 self._stop_evictions(refused, were_refused=True)
                 self._stop_evictions(spared)
+            case HistoryFound(meters):
+                self.metering.found = meters
             case Configured():
                 self._configure(event)
             case ev.ViewChanged(complete):
@@ -243,6 +250,7 @@ class Engine(Parts):
         self.tree.configure(partition.root)
         self.journal.quotas_changed(quotas)
         self.apps.follow_config()
+        self.metering.follow_config()
         self.blockers.limits_changed()
         self.pledges.limits_changed()
         self.order.rerank(self.tree.queues.values(), with_apps=True)

@@ -47,6 +47,8 @@ class Ledger:
         # Where room has appeared since `Blockers` last looked.
         self.relieved_accounts: dict[Account, None] = {}
         self.relieved_hosts: dict[Host, None] = {}
+        # The accounts of the grants that have changed since `Metering` last looked.
+        self.touched: dict[tuple[Account, ...], None] = {}
         # Set by a `Trial`, whose changes must wake nothing.
         self.is_trying = False
 
@@ -82,6 +84,8 @@ class Ledger:
             self._total(grant, 1)
         self._nodes.refresh(host)
         self._fit.count(pod, host, 1)
+        if not self.is_trying:
+            self.touched[accounts] = None
         return True
 
     def release(self, uid: str) -> Grant | None:
@@ -101,6 +105,7 @@ class Ledger:
         self._nodes.refresh(grant.host)
         self._fit.count(grant.pod, grant.host, -1)
         if not self.is_trying:
+            self.touched[grant.accounts] = None
             self.relieved_hosts[grant.host] = None
             self.relieved_accounts.update(dict.fromkeys(grant.accounts))
         return grant
@@ -125,6 +130,7 @@ class Ledger:
         new = self.grants[uid] = replace(old, standing=standing)
         self._total(old, -1)
         self._total(new, 1)
+        self.touched[new.accounts] = None
 
     def having(self, standing: Standing) -> list[Grant]:
         hosts = (each for each in self.totals[standing] if isinstance(each, Host))

@@ -11,6 +11,7 @@ from scheduler.engine.gangs.roster import Gangs
 from scheduler.engine.gangs.waiting import Waiting
 from scheduler.engine.journal import Journal
 from scheduler.engine.ledger import Grant, Ledger
+from scheduler.engine.metering import Metering
 from scheduler.engine.placer import Placer
 from scheduler.engine.pods import Pods
 from scheduler.engine.preemption.evictions import Evictions
@@ -59,6 +60,9 @@ class Parts:
             self.deferred,
             self.timers,
             self.journal,
+        )
+        self.metering = Metering(
+            self.ledger, self.tree, self.apps.trackers, self.order, self.nodes.capacity
         )
         self.volume_waits = VolumeWaits(self.fit.storage, self.timers, self._waiting_for_volumes)
         self._priority_classes: dict[str, PriorityClass] = {}

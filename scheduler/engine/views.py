@@ -44,6 +44,8 @@ class Overview(Struct, frozen=True):
     gangs: Mapping[Phase, int]
     holds: int
     is_deciding: bool
+    # By queue, amounts times seconds.
+    used_seconds: Mapping[str, Mapping[str, float]]
 
 
 class Charge(Struct, frozen=True):
@@ -101,6 +103,7 @@ def overview(engine: Engine) -> Overview:
         gangs=Counter(gang.phase for gang in engine.gangs.by_key.values()),
         holds=len(engine.holds.roles),
         is_deciding=engine.is_placing,
+        used_seconds=engine.metering.counters(),
     )
 
 

@@ -1,4 +1,4 @@
-"""Keeps the engine on the newest good config, and keeps that config across restarts."""
+"""Keeps the engine on the newest good config, and keeps it and the history across restarts."""
 
 import asyncio
 import logging
@@ -11,6 +11,7 @@ from scheduler.kube.api import Api
 from scheduler.kube.complaints import Complaints
 from scheduler.kube.config_layers import Config, ConfigError, load, merge
 from scheduler.kube.reporter import Reporter, Subject
+from scheduler.kube.saved_history import SavedHistory
 from scheduler.kube.schema import ConfigMapJson
 from scheduler.kube.telemetry import Telemetry
 from scheduler.model.replica import ConfigInForce
@@ -18,6 +19,7 @@ from scheduler.model.replica import ConfigInForce
 logger = logging.getLogger(__name__)
 
 _SAVE_AGAIN_SECONDS = 5.0
+SAVE_HISTORY_SECONDS = 60.0
 
 
 class ConfigSource:
@@ -30,7 +32,13 @@ class ConfigSource:
         names: Sequence[str],
         owners: list[dict[str, str]],
         may_write: Callable[[], bool],
+        history: SavedHistory,
     ) -> None:
+        self._history = history
+        self._is_history_due = False
+        self._history_problem = ""
+        self._saving = asyncio.Lock()
+        self._saved: ConfigMapJson | None = None
         self._api = api
         self._reporter = reporter
         self._telemetry = telemetry
@@ -69,6 +77,17 @@ class ConfigSource:
     def review(self) -> None:
         self._changed.set()
 
+    async def keep_history_saved(self) -> None:
+        while True:
+            await asyncio.sleep(SAVE_HISTORY_SECONDS)
+            if self._may_write():
+                self._is_history_due = True
+                self.review()
+
+    async def save_history(self) -> None:
+        self._is_history_due = True
+        await self._save()
+
     async def run(
         self,
         configmaps: Callable[[], Mapping[str, ConfigMapJson] | None],
@@ -80,6 +99,8 @@ class ConfigSource:
             self._changed.clear()
             if (snapshot := configmaps()) is None:
                 continue
+            # Before the config, which lets the engine place pods.
+            await self._read_history(snapshot.get(state.NAME))
             before = (self._in_force, self._error)
             # A restored config must not freeze out the mending of the one that was refused.
             if self._in_force is None or self._error or self._in_force.settings.hot_refresh:
@@ -92,7 +113,16 @@ class ConfigSource:
                 on_config(Configured(self._in_force.file, self._in_force.settings))
             if self._may_write():
                 self._report(snapshot)
-                await self._save(snapshot.get(state.NAME))
+                await self._save()
+
+    async def _read_history(self, saved: ConfigMapJson | None) -> None:
+        keys = saved.binary_data if saved and state.is_ours_to_write(saved) else {}
+        try:
+            await self._history.take_up(keys.get(state.HISTORY_KEY))
+        except ValueError as error:
+            self._history_problem = f"Ignoring {state.HISTORY_KEY} in {state.NAME}: {error}"
+            logger.warning("%s", self._history_problem)
+        self._saved = saved
 
     def _choose(self, configmaps: Mapping[str, ConfigMapJson]) -> None:
         try:
@@ -147,22 +177,41 @@ class ConfigSource:
     def _report(self, configmaps: Mapping[str, ConfigMapJson]) -> None:
         if self._unreported:
             (name, reason, note), self._unreported = self._unreported, None
-            uid = configmaps[name].metadata.uid if name in configmaps else ""
-            subject = Subject("v1", "ConfigMap", name, self._namespace, uid)
+            subject = self._subject(name, configmaps)
             self._reporter.notify(subject, reason, note, is_warning=bool(self._error))
+        if self._history_problem:
+            note, self._history_problem = self._history_problem, ""
+            subject = self._subject(state.NAME, configmaps)
+            self._reporter.notify(subject, "HistoryIgnored", note, is_warning=True)
 
-    async def _save(self, saved: ConfigMapJson | None) -> None:
+    def _subject(self, name: str, configmaps: Mapping[str, ConfigMapJson]) -> Subject:
+        uid = configmaps[name].metadata.uid if name in configmaps else ""
+        return Subject("v1", "ConfigMap", name, self._namespace, uid)
+
+    async def _save(self) -> None:
+        async with self._saving:
+            await self._write(self._saved)
+
+    async def _write(self, saved: ConfigMapJson | None) -> None:
         if self._in_force is None or (saved and not state.is_ours_to_write(saved)):
             return
-        version = saved.metadata.resource_version if saved else ""
-        manifest = state.state_manifest(self._in_force.stored, self._owners, version)
-        if saved and saved.binary_data == manifest["binaryData"]:
+        keys = await asyncio.to_thread(state.config_keys, self._in_force.stored)
+        if saved and state.without_history(saved) == keys and not self._is_history_due:
             return
+        if history := await self._history.packed(state.MAX_LENGTH - sum(map(len, keys.values()))):
+            keys[state.HISTORY_KEY] = history
+        if saved and saved.binary_data == keys:
+            self._is_history_due = False
+            return
+        version = saved.metadata.resource_version if saved else ""
+        manifest = state.state_manifest(keys, self._owners, version)
         path = f"/api/v1/namespaces/{self._namespace}/configmaps"
         method, path = ("PUT", f"{path}/{state.NAME}") if saved else ("POST", path)
         reply = await self._api.call("state", method, path, manifest, expect=409)
+        if reply.ok:
+            self._is_history_due = False
         # After a conflict, the watch brings the newer version and another review.
-        if not reply.ok and reply.status != 409:
+        elif reply.status != 409:
             self._complaints.add(
                 reply.status, f"Cannot save the config in {state.NAME}: {reply.message}"
             )

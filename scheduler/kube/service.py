@@ -30,6 +30,7 @@ from scheduler.kube.operator import start_operator
 from scheduler.kube.polling import until
 from scheduler.kube.preflight import check_access
 from scheduler.kube.reporter import Reporter
+from scheduler.kube.saved_history import SavedHistory
 from scheduler.kube.shadow import Shadow
 from scheduler.kube.telemetry import Telemetry
 from scheduler.kube.term import Term
@@ -44,6 +45,7 @@ logger = logging.getLogger(__name__)
 _DRAIN_WRITES_SECONDS = 5.0
 _DRAIN_REPORTS_SECONDS = 0.5
 _REFLECTION_SECONDS = 1.0
+_SAVE_HISTORY_SECONDS = 2.0
 # After this long, a new list is quicker than waiting for a watch that lags.
 _CATCH_UP_SECONDS = 3.0
 # Far longer than the largest list or reload takes.
@@ -114,6 +116,7 @@ class Service:
             options.configmaps,
             self._owners,
             self._may_write,
+            SavedHistory(self.engine),
         )
         self.cluster = Cluster(
             options.scheduler_names,
@@ -166,6 +169,7 @@ class Service:
         operator = asyncio.create_task(kopf.run_tasks(operator_tasks, ignored=asyncio.all_tasks()))
         self._start(self._connection.keep_credentials_fresh())
         self._start(self._config.run(self.cluster.configmaps, self._configure))
+        self._start(self._config.keep_history_saved())
         self._start((self._shadow or self._reporter).run())
         self._start(self._adapter.keep_vigil())
         self._start(self._watch_engine())
@@ -306,12 +310,13 @@ class Service:
         if (term := self._term) is None:
             return
         reports = asyncio.create_task(_in_time(self._reporter.drain(), _DRAIN_REPORTS_SECONDS))
+        saving = asyncio.create_task(_in_time(self._config.save_history(), _SAVE_HISTORY_SECONDS))
         if not await _in_time(term.drain(), _DRAIN_WRITES_SECONDS):
             logger.warning("A bind or an eviction may still land, so the Lease is left to expire")
             return
         # The reply to a bind has no version, so our own watch must show it first.
         is_reflected = await _in_time(until(term.is_reflected), _REFLECTION_SECONDS)
-        await reports
+        await asyncio.gather(reports, saving)
         if election:
             election.cancel()
             pods = self.cluster.pods

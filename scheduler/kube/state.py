@@ -12,6 +12,9 @@ NAME = "fairlead-state"
 FORMAT_VERSION = "1"
 _VERSION_KEY = "version"
 _LAST_GOOD_KEY = "last-good-config.json"
+HISTORY_KEY = "usage-history.json.gz"
+# A ConfigMap holds 1 MiB, which is more than this much base64.
+MAX_LENGTH = 1_300_000
 
 
 class StoredConfig(msgspec.Struct, frozen=True):
@@ -30,7 +33,7 @@ def read_state(state: ConfigMapJson) -> StoredConfig:
     """Raises ValueError with a message for users."""
     if not is_ours_to_write(state):
         raise ValueError(f"it has format {state.data[_VERSION_KEY]!r}, not {FORMAT_VERSION}")
-    keys, problems = read_keys(state.data, state.binary_data)
+    keys, problems = read_keys(state.data, without_history(state))
     if problems:
         raise ValueError(str(problems[0]))
     try:
@@ -39,14 +42,25 @@ def read_state(state: ConfigMapJson) -> StoredConfig:
         raise ValueError(f"{_LAST_GOOD_KEY}: {error}") from None
 
 
+def without_history(state: ConfigMapJson) -> dict[str, str]:
+    return {key: packed for key, packed in state.binary_data.items() if key != HISTORY_KEY}
+
+
+def pack(value: msgspec.Struct) -> str:
+    return base64.b64encode(gzip.compress(msgspec.json.encode(value), mtime=0)).decode()
+
+
+def config_keys(stored: StoredConfig) -> dict[str, str]:
+    return {f"{_LAST_GOOD_KEY}.gz": pack(stored)}
+
+
 def state_manifest(
-    stored: StoredConfig, owners: list[dict[str, str]], version: str
+    binary_data: dict[str, str], owners: list[dict[str, str]], version: str
 ) -> dict[str, object]:
-    packed = base64.b64encode(gzip.compress(msgspec.json.encode(stored), mtime=0)).decode()
     return {
         "apiVersion": "v1",
         "kind": "ConfigMap",
         "metadata": {"name": NAME, "ownerReferences": owners, "resourceVersion": version},
         "data": {_VERSION_KEY: FORMAT_VERSION},
-        "binaryData": {f"{_LAST_GOOD_KEY}.gz": packed},
+        "binaryData": binary_data,
     }

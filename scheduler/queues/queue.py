@@ -16,6 +16,7 @@ from scheduler.queues.priorities import Priorities
 
 if TYPE_CHECKING:
     from scheduler.queues.app import App
+    from scheduler.queues.user_line import UserLine
 
 # The name of a leaf that counts running pods for which there is no other queue.
 RECOVERY = "@recovery@"
@@ -52,6 +53,8 @@ class Queue(Level):
         self.pending: defaultdict[str, int] = defaultdict(int)
         self.priorities = Priorities()
         self.outer_priority: int | None = None
+        # By a user's account here, and by priority. Empty without a half-life.
+        self.lines: dict[Account, dict[int, UserLine]] = {}
         # Those that have asks in line, and are or may stand for a queue below its guarantee.
         self.needy_children: set[Queue] = set()
 

@@ -5,13 +5,18 @@ from math import inf
 from scheduler.model.heap import Key
 from scheduler.model.resources import CPU, MEMORY, PODS, Resources
 from scheduler.queues.app import App
+from scheduler.queues.history import WHOLE_QUEUE, Amounts, History
 from scheduler.queues.queue import Queue
+from scheduler.queues.user_line import UserLine
 
 _INT32 = 2**31
 # A reload can leave apps in a parent, or children under a leaf. Such leftovers go first.
 _APP_IN_PARENT, _QUEUE, _APP_IN_LEAF = range(3)
 # Places in a queue's key: whether it has what it is guaranteed, and minus its waiting pods.
 SATISFIED, PENDING_PODS = 2, 5
+# Against present use. At 1, a newcomer could take all from one who has long had all; at a half,
+# three quarters.
+_WEIGHT_OF_PAST = 0.5
 
 
 def app_key(app: App) -> Key:
@@ -34,7 +39,36 @@ def app_key(app: App) -> Key:
     )
 
 
-def queue_key(queue: Queue, by_priority: bool, cluster: Resources, nearest_max: Resources) -> Key:
+def line_key(line: UserLine, cluster: Resources, nearest_max: Resources, history: History) -> Key:
+    """It has the fields of an app's key, for the same reason."""
+    queue, account = line.queue, line.account
+    past = history.past((queue.path, account.name))
+    share = _share_with_past(account.used, past, queue.guaranteed, nearest_max, cluster)
+    kind = _APP_IN_LEAF if queue.is_leaf else _APP_IN_PARENT
+    return (kind, -line.priority, (share,), 0, 0, *line.seniority)
+
+
+def place_in_queue(app: App) -> Key:
+    """Compares the apps of one queue that have asks in line, whoever their users are."""
+    return (app.above.key, app.key) if isinstance(app.above, UserLine) else app.key
+
+
+def _share_with_past(used: Resources, past: Amounts, *bases: Resources) -> float:
+    """The first of the bases that names a resource counts for it."""
+    share = 0.0
+    for name in {**used, **past}:
+        base = next((each[name] for each in bases if name in each), 0)
+        if base:
+            share = max(share, (used.get(name, 0) + _WEIGHT_OF_PAST * past.get(name, 0)) / base)
+        # The past of a resource that is gone would never fade.
+        elif used.get(name):
+            share = max(share, 1.0)
+    return share
+
+
+def queue_key(
+    queue: Queue, by_priority: bool, cluster: Resources, nearest_max: Resources, history: History
+) -> Key:
     """The best key that the queue can have among its siblings; see `key_as_proxy`."""
     guaranteed = queue.guaranteed
     share, below = 0.0, bool(guaranteed or queue.needy_children)
@@ -49,6 +83,9 @@ def queue_key(queue: Queue, by_priority: bool, cluster: Resources, nearest_max: 
         ratio = used / base if base else 1.0
         if ratio > share:
             share = ratio
+    if queue.parent and queue.parent.properties.half_life:
+        past = history.past((queue.path, WHOLE_QUEUE))
+        share = _share_with_past(queue.account.used, past, guaranteed, nearest_max, cluster)
     priority, pending = -(queue.outer_priority or 0), queue.pending
     return (
         _QUEUE,

@@ -28,6 +28,11 @@ class Route:
         self.queue_accounts = tuple(level.account for level in queue.lineage)
         self.tracked_accounts: tuple[Account, ...] = ()
 
+    @property
+    def user_account(self) -> Account:
+        """In the route's own queue."""
+        return self.tracked_accounts[0]
+
 
 class Trackers:
     def __init__(self) -> None:

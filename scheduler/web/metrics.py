@@ -31,6 +31,15 @@ class _Totals:
 
     def collect(self) -> Iterator[Metric]:
         overview = self._overview
+        used = CounterMetricFamily(
+            "fairlead_queue_resource_seconds",
+            f"What a queue's subtree has held, times seconds; {_UNITS}",
+            labels=("queue", "resource"),
+        )
+        for path, amounts in overview.used_seconds.items():
+            for name, seconds in amounts.items():
+                used.add_metric([path, name], _in_base_units(name, seconds))
+        yield used
         waiting = _gauge("waiting_pods", "Refused pods, by the reason that they show.", "reason")
         for why, count in overview.waiting.items():
             waiting.add_metric([why], count)
@@ -122,5 +131,5 @@ def _with_zeros(amounts: Resources) -> Resources:
     return {CPU: 0, MEMORY: 0, PODS: 0, **amounts}
 
 
-def _in_base_units(name: str, amount: int) -> float:
+def _in_base_units(name: str, amount: float) -> float:
     return amount / 1000 if name == CPU else amount

@@ -21,7 +21,7 @@ def test_a_pod_that_only_an_abandoned_list_showed_is_forgotten():
     unbound, telemetry = Unbound(), Telemetry(CollectorRegistry())
     # The writers never run, so they need no connection.
     reporter = Reporter(None, unbound, telemetry, "test", lambda: False)
-    config = ConfigSource(None, reporter, telemetry, "ns", [], [], lambda: False)
+    config = ConfigSource(None, reporter, telemetry, "ns", [], [], lambda: False, None)
     stand_ins = StandInKeeper(None, reporter, "fairlead", lambda: False, None)
     cluster = Cluster(
         ["fairlead"], (), unbound, stand_ins, reporter, config, telemetry, lambda event: None, None

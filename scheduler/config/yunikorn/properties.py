@@ -54,6 +54,8 @@ def _of_value(key: str, text: object, read: Properties) -> Difference | None:
         return Difference(
             "ignores this key", "lets pods preempt within their queue", "remove the key"
         )
+    if key == "fairshare.halflife" and read.half_life:
+        return Difference("ignores this key", "orders by past usage too", "remove the key")
     if key not in _DEFAULTS or isinstance(text, dict | list):
         return None
     if _FIELDS[key] not in read.model_fields_set:

@@ -14,6 +14,7 @@ from scheduler.model.resources import PODS
 from scheduler.queues.app import Ask, Cohort
 from scheduler.queues.gang import Want, demand_of
 from scheduler.queues.headroom import find_shortages
+from scheduler.queues.ranking import place_in_queue
 
 _MAX_SHORTAGES = 3
 _ADVICE = {
@@ -128,9 +129,13 @@ def _obstacle(refusal: Refusal, resource: str, top: holders.Holders) -> Obstacle
 
 def _place(turn: Ask, cohort: Cohort) -> Place:
     app = cohort.member.app
-    key = app.key
+    key = place_in_queue(app)
     ahead = sum(
-        [size for each in app.queue.apps if (size := each.priorities.size) and each.key < key]
+        [
+            size
+            for each in app.queue.apps
+            if (size := each.priorities.size) and place_in_queue(each) < key
+        ]
     )
     entry = cohort.asks[turn]
     for other in (each for member in app.members.values() for each in member.cohorts.values()):

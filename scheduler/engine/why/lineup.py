@@ -26,13 +26,15 @@ from scheduler.queues.app import App, Ask, Cohort
 from scheduler.queues.gang import Want, demand_of
 from scheduler.queues.headroom import find_shortage, find_shortages
 from scheduler.queues.queue import Queue
-from scheduler.queues.ranking import PENDING_PODS, SATISFIED, app_key, queue_key
+from scheduler.queues.ranking import PENDING_PODS, SATISFIED, app_key, line_key, queue_key
+from scheduler.queues.user_line import UserLine
 
 # In all passes together. That is about 25 ms of the scheduling thread's time.
 MAX_PODS_AHEAD = 400
 _NEW_NODE = Choice(Host(""))
 
 Limit = tuple[Account, str]
+_Level = Queue | UserLine | App
 
 
 class Outlook(NamedTuple):
@@ -59,10 +61,10 @@ class Lineup:
         self._capacity = engine.nodes.capacity
         self._on_new_nodes: list[Pod] = []
         # Those that have nothing more to be served.
-        self._passed: set[Cohort | Queue | App] = set()
+        self._passed: set[Cohort | _Level] = set()
         self._served: Counter[Queue] = Counter()
         self._effort = 0
-        self._first_apps = lru_cache(maxsize=None)(_first_apps)
+        self._first_children = lru_cache(maxsize=None)(_first_children)
 
     def outlook(self, position: int) -> Outlook | None:
         """None if it takes a node, and none may be added. `position` is that in its own queue."""
@@ -169,17 +171,18 @@ class Lineup:
                 unseated.append(want.pod)
         return unseated
 
-    def _line(self, level: Queue | App) -> Iterator[Ask]:
+    def _line(self, level: _Level) -> Iterator[Ask]:
         """Each ask is taken to be served, or its cohort passed, before the next is asked for."""
         if isinstance(level, App):
             cohorts = (each for m in level.members.values() for each in m.cohorts.values())
             yield from (entry[-1] for entry in heapq.merge(*map(self._entries, cohorts)))
             return
-        apps = [(app.key, id(app), app) for app in self._first_apps(level)]
-        queues = [(self._key(q), id(q), q) for q in level.children.values() if q.pending.get(PODS)]
-        heap: list[tuple[Key, int, Queue | App]] = [*apps, *queues]
+        heap: list[tuple[Key, int, _Level]] = [
+            (each.key if isinstance(each, App) else self._key(each), id(each), each)
+            for each in self._first_children(level)
+        ]
         heapq.heapify(heap)
-        lines: dict[Queue | App, Iterator[Ask]] = {}
+        lines: dict[_Level, Iterator[Ask]] = {}
         while heap:
             child = heap[0][-1]
             if ask := next(lines.setdefault(child, self._line(child)), None):
@@ -194,17 +197,21 @@ class Lineup:
         own = [cohort.asks[self._ask]] if self._ask in cohort.asks else []
         return ((-cohort.priority, *entry) for entry in chain(entries, own))
 
-    def _key(self, level: Queue | App) -> Key:
+    def _key(self, level: _Level) -> Key:
         if isinstance(level, App):
             return app_key(level)
-        assert level.parent
-        limits, by_priority = self._granted.limits, level.parent.properties.by_priority
+        limits, history = self._granted.limits, self._engine.order.history
+        queue = level.queue if isinstance(level, UserLine) else level
         nearest_max = {
             name: limits.get((above.account, name), amount)
-            for above in reversed(level.lineage)
+            for above in reversed(queue.lineage)
             for name, amount in above.account.max.items()
         }
-        key = list(queue_key(level, by_priority, self._capacity, nearest_max))
+        if isinstance(level, UserLine):
+            return line_key(level, self._capacity, nearest_max, history)
+        assert level.parent
+        by_priority = level.parent.properties.by_priority
+        key = list(queue_key(level, by_priority, self._capacity, nearest_max, history))
         key[PENDING_PODS] += self._served[level]
         if level.needy_children and not level.guaranteed:
             needy = level.needy_children - self._passed
@@ -239,6 +246,12 @@ def _usage(account: Account, resource: str) -> int:
     return len(account.apps) if resource == APPS else account.used.get(resource, 0)
 
 
-def _first_apps(queue: Queue) -> list[App]:
-    in_line = [app for app in queue.apps if app.priorities.size]
-    return heapq.nsmallest(MAX_PODS_AHEAD + 1, in_line, key=attrgetter("key"))
+def _first_children(level: Queue | UserLine) -> list[_Level]:
+    in_line: list[_Level]
+    if isinstance(level, Queue) and level.lines:
+        in_line = [line for lines in level.lines.values() for line in lines.values()]
+    else:
+        in_line = [app for app in level.apps if app.priorities.size]
+    queues = level.children.values() if isinstance(level, Queue) else ()
+    first = heapq.nsmallest(MAX_PODS_AHEAD + 1, in_line, key=attrgetter("key"))
+    return [*first, *(queue for queue in queues if queue.pending.get(PODS))]
