@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from scheduler.cli.commands.ask import apps, dashboard, nodes, queues, users, why
+from scheduler.cli.commands.ask import apps, dashboard, nodes, queues, usage, users, why
 from scheduler.cli.commands.asking import Asking
 from scheduler.cli.commands.demo import demo
 from scheduler.cli.commands.run import run
@@ -25,7 +25,7 @@ def main() -> None:
     """Fairlead, a Kubernetes batch scheduler with hierarchical queues."""
 
 
-for question in (why, queues, apps, users, nodes, dashboard):
+for question in (why, queues, apps, users, usage, nodes, dashboard):
     app.command(cls=Asking, rich_help_panel="Ask a running scheduler")(question)
 for command in (run, webhook, demo, validate):
     app.command()(command)

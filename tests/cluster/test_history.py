@@ -1,6 +1,9 @@
 """The history of usage across restarts and failovers."""
 
 import base64
+import re
+import subprocess
+import sys
 import time
 
 from pytest import approx
@@ -78,6 +81,19 @@ def test_the_history_outlasts_a_restart_and_a_crash(world, tmp_path, monkeypatch
     by_queue = {each["queue"]: each for each in user["queues"]}
     assert by_queue["root.a"]["resourceHours"]["cpu"] == approx(used / 3600)
     assert by_queue["root.a"]["recentAverage"]["cpu"] > 0
+
+    def table(*words):
+        command = [sys.executable, "-m", "scheduler", "usage", *words, "-r", "cpu"]
+        server = f"--server=http://127.0.0.1:{standby.port}"
+        lines = subprocess.check_output([*command, server], text=True).splitlines()
+        return [re.split(" {2,}", line) for line in lines]
+
+    header, row = table("root.a")
+    assert header == ["QUEUE", "CPU HOURS", "CPU RECENT", "OVER"]
+    assert row[:2] == ["root.a", f"{used / 3600:.2f}"]
+    assert [row[:2] for row in table("--users")[1:]] == [
+        [user["user"], q] for q in sorted(by_queue)
+    ]
 
 
 def test_a_damaged_history_is_reported_and_spares_the_last_good_config(world):

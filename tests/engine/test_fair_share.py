@@ -9,6 +9,8 @@ from collections import Counter
 import pytest
 from pytest import approx
 
+from scheduler.cli.views import usage
+from scheduler.cli.views.text import Look
 from scheduler.engine.metering import HistoryFound
 from scheduler.engine.views import overview
 from scheduler.kube.saved_history import MAX_LENGTH, pack_history, unpack_history
@@ -255,3 +257,12 @@ def test_random_histories_agree_with_a_recount(seed):
     sim.send(*map(ev.PodGone, list(sim.pods)))
     assert not all_lines(sim)
     assert not sim.engine.order._ageing
+
+
+def test_the_table_has_hours_in_cores_and_gibibytes():
+    hours = {"cpu": 1234.5, "memory": 3 * 2**30, "nvidia.com/gpu": 2}
+    lines = usage.render(
+        False, None, [{"queue": "root", "since": 0, "resourceHours": hours}], Look()
+    )
+    assert lines[0].startswith("QUEUE  CPU HOURS  MEMORY GiB HOURS  NVIDIA.COM/GPU HOURS")
+    assert lines[1].split()[:4] == ["root", "1,234.50", "3.00", "2.00"]

@@ -113,6 +113,22 @@ def users(
 
 
 @asking
+def usage(
+    target: Target,
+    text: PartOfName = None,
+    by_user: Annotated[bool, typer.Option("--users", help="By user, not by queue.")] = False,
+    resource: Resources = None,
+    limit: Limit = None,
+    output: Output = Format.TABLE,
+    watch: Watch = False,
+) -> None:
+    """List the resource-hours that queues or users have had."""
+    from scheduler.cli.views.usage import view
+
+    _show(view(by_user, text, resource), target, output, watch, limit, resource)
+
+
+@asking
 def nodes(
     target: Target,
     text: PartOfName = None,
