@@ -5,15 +5,17 @@ import { current, go, opening } from "./core/route.js";
 const find = (selector) => document.querySelector(selector);
 
 export function listenToKeys(poller) {
-  const actions = new Map(Object.entries({
-    "/": () => find("main [type=search]")?.focus(),
-    "?": () => find("#keys").showModal(),
-    w: () => find("#subject").focus(),
-    p: () => find("#live button").click(),
-    r: () => poller.refresh(),
-    j: () => stepRows(1),
-    k: () => stepRows(-1),
-  }));
+  const actions = new Map(
+    Object.entries({
+      "/": () => find("main [type=search]")?.focus(),
+      "?": () => find("#keys").showModal(),
+      w: () => find("#subject").focus(),
+      p: () => find("#live button").click(),
+      r: () => poller.refresh(),
+      j: () => stepRows(1),
+      k: () => stepRows(-1),
+    }),
+  );
   addEventListener("keydown", (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey || find("#keys").open) return;
     const isTyping = event.target.matches("input, select");

@@ -21,7 +21,9 @@ import * as queues from "./views/queues.js";
 import * as users from "./views/users.js";
 import * as waiting from "./views/waiting.js";
 
-const VIEWS = new Map(Object.entries({ overview, queues, waiting, apps, users, nodes, preemptions, config }));
+const VIEWS = new Map(
+  Object.entries({ overview, queues, waiting, apps, users, nodes, preemptions, config }),
+);
 const PANELS = new Map(Object.entries({ app, node, queue, why }));
 const STATUS = ours(["status"]);
 const TYPING_MS = 200;
@@ -52,11 +54,15 @@ function scene() {
 
 function draw() {
   const { state, view, panel, subject, isServed, urls } = scene();
-  const replies = Object.fromEntries(Object.entries(urls).map(([name, url]) => [name, poller.reply(url)]));
+  const replies = Object.fromEntries(
+    Object.entries(urls).map(([name, url]) => [name, poller.reply(url)]),
+  );
   const isLoading = Object.values(replies).includes(undefined);
   lastList = replies.list ??= lastList;
   const failing = Object.values(replies).find((reply) => reply?.error && reply.body);
-  document.title = [panel && panel.heading(subject)[1], view?.title, "Fairlead"].filter(Boolean).join(" · ");
+  document.title = [panel && panel.heading(subject)[1], view?.title, "Fairlead"]
+    .filter(Boolean)
+    .join(" · ");
   document.body.classList.toggle("cut-off", Boolean(replies.status?.error));
   render(find("#views"), tabs(state));
   render(find("#live"), liveSwitch(replies.status));
@@ -64,38 +70,63 @@ function draw() {
   find("#panel").hidden = !panel;
   render(find("#panel"), panel && framed(panel, subject, replies));
   find("main").ariaBusy = isLoading;
-  render(find("main"), h("div.stack", { key: state.view }, h("h1", view?.title ?? "Not found"),
-    isServed && view ? view.draw(state, replies) : unserved(view, replies.status)));
+  render(
+    find("main"),
+    h(
+      "div.stack",
+      { key: state.view },
+      h("h1", view?.title ?? "Not found"),
+      isServed && view ? view.draw(state, replies) : unserved(view, replies.status),
+    ),
+  );
 }
 
 function unserved(view, status) {
   if (!view) return empty("There is no such view", "Choose one above.");
-  return loaded(status, () => empty("Only the leader has this view",
-    "It appears here if this replica takes over. The command “fairlead dashboard” opens the leader's."));
+  return loaded(status, () =>
+    empty(
+      "Only the leader has this view",
+      "It appears here if this replica takes over. The command “fairlead dashboard” opens the leader's.",
+    ),
+  );
 }
 
-const tabs = (state) => [...VIEWS].map(([name, view]) =>
-  h("a", { href: to(name), "aria-current": name === state.view ? "page" : null }, view.title));
+const tabs = (state) =>
+  [...VIEWS].map(([name, view]) =>
+    h("a", { href: to(name), "aria-current": name === state.view ? "page" : null }, view.title),
+  );
 
 function liveSwitch(status) {
   const seconds = Math.round(poller.period / 1000);
   const text = poller.isPaused ? "Paused" : status?.error ? "Offline" : "Live";
-  const title = poller.isPaused ? "Resume updates" : `Updated at least every ${seconds} s. Click to pause.`;
+  const title = poller.isPaused
+    ? "Resume updates"
+    : `Updated at least every ${seconds} s. Click to pause.`;
   const onclick = () => {
     poller.isPaused = !poller.isPaused;
     poller.wake();
     draw();
   };
-  return h("button", { type: "button", class: text.toLowerCase(), title, onclick }, text,
-    text === "Live" && seconds >= 10 && `, every ${seconds} s`);
+  return h(
+    "button",
+    { type: "button", class: text.toLowerCase(), title, onclick },
+    text,
+    text === "Live" && seconds >= 10 && `, every ${seconds} s`,
+  );
 }
 
 function framed(panel, subject, replies) {
   const [kind, name] = panel.heading(subject);
-  return h("div", { key: `${kind}/${name}` },
-    h("header", h("div", h("span.label", kind), h("h2", name)),
-      h("a.button", { href: opening(""), "aria-label": "Close the details" }, "✕")),
-    panel.draw(subject, replies));
+  return h(
+    "div",
+    { key: `${kind}/${name}` },
+    h(
+      "header",
+      h("div", h("span.label", kind), h("h2", name)),
+      h("a.button", { href: opening(""), "aria-label": "Close the details" }, "✕"),
+    ),
+    panel.draw(subject, replies),
+  );
 }
 
 // Only the reader's own steps move the focus or the scroll position. An update never does.
@@ -122,7 +153,11 @@ function ask(event) {
   event.preventDefault();
   const [first, ...rest] = find("#subject").value.trim().split("/");
   const [namespace, kind, ...name] =
-    rest.length > 1 ? [first, ...rest] : rest.length ? [first, "", ...rest] : ["default", "", first];
+    rest.length > 1
+      ? [first, ...rest]
+      : rest.length
+        ? [first, "", ...rest]
+        : ["default", "", first];
   go(opening("why", namespace, kind, ...name));
 }
 

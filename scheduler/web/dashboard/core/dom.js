@@ -30,7 +30,8 @@ export function render(parent, ...children) {
 function flatten(children, path, found) {
   children.forEach((child, index) => {
     if (Array.isArray(child)) flatten(child, `${path}${index}.`, found);
-    else if (child?.isElement) found.push([`${path}${child.props.key ?? index}:${child.name}`, child]);
+    else if (child?.isElement)
+      found.push([`${path}${child.props.key ?? index}:${child.name}`, child]);
     else if (child || child === 0) found.push([`${path}${index}`, String(child)]);
   });
   return found;

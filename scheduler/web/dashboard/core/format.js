@@ -1,9 +1,16 @@
 // Amounts, times and reasons as people write them.
 
 const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
-const NAMES = new Map([["vcore", "CPU"], ["cpu", "CPU"], ["memory", "Memory"], ["pods", "Pods"]]);
+const NAMES = new Map([
+  ["vcore", "CPU"],
+  ["cpu", "CPU"],
+  ["memory", "Memory"],
+  ["pods", "Pods"],
+]);
 const decimal = new Intl.NumberFormat("en", {
-  maximumFractionDigits: 0, maximumSignificantDigits: 3, roundingPriority: "morePrecision",
+  maximumFractionDigits: 0,
+  maximumSignificantDigits: 3,
+  roundingPriority: "morePrecision",
 });
 
 const isCpu = (resource) => NAMES.get(resource) === "CPU";
@@ -52,7 +59,12 @@ export function amounts(set = {}) {
 
 export function age(seconds) {
   const past = Math.max(0, Date.now() / 1000 - seconds);
-  const units = [[2 * 86400, 86400, "d"], [2 * 3600, 3600, "h"], [60, 60, "min"], [0, 1, "s"]];
+  const units = [
+    [2 * 86400, 86400, "d"],
+    [2 * 3600, 3600, "h"],
+    [60, 60, "min"],
+    [0, 1, "s"],
+  ];
   const [, size, unit] = units.find(([from]) => past >= from);
   return `${Math.floor(past / size)} ${unit}`;
 }

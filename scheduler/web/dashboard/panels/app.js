@@ -29,27 +29,50 @@ export function needs(subject, bodyOf) {
   };
 }
 
-export const draw = (subject, replies) => loaded(replies.app, (app) => [
-  facts([
-    ["State", app.applicationState],
-    ["Queue", queueLink(app.queueName)],
-    ["User", app.user],
-    ["Groups", app.groups?.join(", ")],
-    ["Pods", `${number(app.boundPods ?? 0)} bound, ${number(app.waitingPods ?? 0)} waiting`],
-    ["Used", amounts(app.usedResource)],
-    ["Pending", amounts(app.pendingResource)],
-    ["Submitted", app.submissionTime && since(app.submissionTime / 1e9, " ago")],
-  ]),
-  app.gangs && section("Gangs", gangs(app.gangs), app.placeholderData && roles(app.placeholderData)),
-  app.waitingPods && section("Why it waits", why.draw(subject, replies)),
-  sizeOf(app) > 0 && section("Pods", listsPods(app)
-    ? loaded(replies.pods, ({ requests = [], allocations = [] }) => podsOfApp([...requests, ...allocations]))
-    : h("a.button", { href: changed({ pods: "all" }) }, `List ${count(sizeOf(app), "pod")}`)),
-]);
+export const draw = (subject, replies) =>
+  loaded(replies.app, (app) => [
+    facts([
+      ["State", app.applicationState],
+      ["Queue", queueLink(app.queueName)],
+      ["User", app.user],
+      ["Groups", app.groups?.join(", ")],
+      ["Pods", `${number(app.boundPods ?? 0)} bound, ${number(app.waitingPods ?? 0)} waiting`],
+      ["Used", amounts(app.usedResource)],
+      ["Pending", amounts(app.pendingResource)],
+      ["Submitted", app.submissionTime && since(app.submissionTime / 1e9, " ago")],
+    ]),
+    app.gangs &&
+      section("Gangs", gangs(app.gangs), app.placeholderData && roles(app.placeholderData)),
+    app.waitingPods && section("Why it waits", why.draw(subject, replies)),
+    sizeOf(app) > 0 &&
+      section(
+        "Pods",
+        listsPods(app)
+          ? loaded(replies.pods, ({ requests = [], allocations = [] }) =>
+              podsOfApp([...requests, ...allocations]),
+            )
+          : h("a.button", { href: changed({ pods: "all" }) }, `List ${count(sizeOf(app), "pod")}`),
+      ),
+  ]);
 
-const gangs = (all) => table(["Gang", "State", "Needs.number", "Members.number", "Held.number"],
-  all.map(({ name, state, minMembers, members, holds }, index) =>
-    [index, name, tag(state, GANG_TONES[state]), ...[minMembers, members, holds].map(number)]));
+const gangs = (all) =>
+  table(
+    ["Gang", "State", "Needs.number", "Members.number", "Held.number"],
+    all.map(({ name, state, minMembers, members, holds }, index) => [
+      index,
+      name,
+      tag(state, GANG_TONES[state]),
+      ...[minMembers, members, holds].map(number),
+    ]),
+  );
 
-const roles = (all) => table(["Task group", "Needs.number", "Each.number"],
-  all.map((role, index) => [index, role.taskGroupName, number(role.count ?? 0), amounts(role.minResource)]));
+const roles = (all) =>
+  table(
+    ["Task group", "Needs.number", "Each.number"],
+    all.map((role, index) => [
+      index,
+      role.taskGroupName,
+      number(role.count ?? 0),
+      amounts(role.minResource),
+    ]),
+  );

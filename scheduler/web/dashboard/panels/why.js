@@ -19,5 +19,7 @@ export function needs(subject) {
   return { answer: ours(["why", namespace, name], { kind }) };
 }
 
-export const draw = (_, { answer }) => loaded(answer, ({ subject, explanations }) =>
-  explanations.map((each) => explanation(each, { ofMany: !subject.startsWith("pod/") })));
+export const draw = (_, { answer }) =>
+  loaded(answer, ({ subject, explanations }) =>
+    explanations.map((each) => explanation(each, { ofMany: !subject.startsWith("pod/") })),
+  );

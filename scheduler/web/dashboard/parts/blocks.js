@@ -30,7 +30,12 @@ export function table(headings, rows) {
   const columns = headings.map((each) => each.split("."));
   const head = columns.map(([text, kind]) => h("th", { scope: "col", class: kind }, text));
   const body = rows.map(([key, ...cells]) =>
-    h("tr", { key }, cells.map((cell, index) => h("td", { class: columns[index][1] }, cell))));
+    h(
+      "tr",
+      { key },
+      cells.map((cell, index) => h("td", { class: columns[index][1] }, cell)),
+    ),
+  );
   return h("div.scroller", h("table", h("thead", h("tr", head)), h("tbody", body)));
 }
 

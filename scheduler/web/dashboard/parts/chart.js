@@ -11,7 +11,10 @@ export function usageChart(reply, queue, resource) {
   }
   return loaded(reply, ({ times, used, pending }) => {
     const series = (set) => set[resource] ?? times.map(() => 0);
-    const limits = { max: queue.maxResource?.[resource], guaranteed: queue.guaranteedResource?.[resource] };
+    const limits = {
+      max: queue.maxResource?.[resource],
+      guaranteed: queue.guaranteedResource?.[resource],
+    };
     return h("usage-chart", {
       model: { resource, times, used: series(used), pending: series(pending), ...limits },
       tabindex: 0,
@@ -47,7 +50,8 @@ class UsageChart extends HTMLElement {
   }
 
   #point(index) {
-    this.#index = index === null ? null : Math.max(0, Math.min(this.#model.times.length - 1, index));
+    this.#index =
+      index === null ? null : Math.max(0, Math.min(this.#model.times.length - 1, index));
     render(this, readout(this.#model, this.#index), plot(this.#model, this.#index));
   }
 }
@@ -56,12 +60,15 @@ customElements.define("usage-chart", UsageChart);
 function readout({ resource, times, used, pending, max, guaranteed }, index) {
   const at = index ?? times.length - 1;
   const item = (kind, text, value) => swatch(kind, [`${text} `, h("b", amount(resource, value))]);
-  return h("div.legend", { "aria-live": index === null ? "off" : "polite" },
+  return h(
+    "div.legend",
+    { "aria-live": index === null ? "off" : "polite" },
     item("used", "Used", used[at]),
     item("pending", "Pending", pending[at]),
     guaranteed > 0 && item("floor", "Guaranteed", guaranteed),
     max > 0 && item("ceiling", "Max", max),
-    h("span.when", `at ${clock(times[at])}`));
+    h("span.when", `at ${clock(times[at])}`),
+  );
 }
 
 function plot({ resource, times, used, pending, max = 0, guaranteed = 0 }, index) {
@@ -71,9 +78,16 @@ function plot({ resource, times, used, pending, max = 0, guaranteed = 0 }, index
   const y = (value) => 100 - (100 * value) / ticks.at(-1);
   const points = (values) => values.map((value, at) => `${x(at)},${y(value)}`);
   const level = (kind, value) => h("path", { class: kind, d: `M0,${y(value)}H100` });
-  return h("div.plot", { "aria-hidden": true },
-    h("div.levels", ticks.map((value) => h("span", amount(resource, value)))),
-    h("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" },
+  return h(
+    "div.plot",
+    { "aria-hidden": true },
+    h(
+      "div.levels",
+      ticks.map((value) => h("span", amount(resource, value))),
+    ),
+    h(
+      "svg",
+      { viewBox: "0 0 100 100", preserveAspectRatio: "none" },
       ticks.map((value) => level("grid", value)),
       h("polygon.pending", { points: [...points(demand), ...points(used).reverse()].join(" ") }),
       h("polygon.used", { points: [...points(used), "100,100 0,100"].join(" ") }),
@@ -81,8 +95,13 @@ function plot({ resource, times, used, pending, max = 0, guaranteed = 0 }, index
       h("polyline.used", { points: points(used).join(" ") }),
       guaranteed > 0 && level("floor", guaranteed),
       max > 0 && level("ceiling", max),
-      index !== null && h("path.cursor", { d: `M${x(index)},0V100` })),
-    h("div.times", [times[0], (times[0] + times.at(-1)) / 2, times.at(-1)].map((at) => h("span", clock(at)))));
+      index !== null && h("path.cursor", { d: `M${x(index)},0V100` }),
+    ),
+    h(
+      "div.times",
+      [times[0], (times[0] + times.at(-1)) / 2, times.at(-1)].map((at) => h("span", clock(at))),
+    ),
+  );
 }
 
 function ticksUpTo(resource, top) {

@@ -18,7 +18,11 @@ export function search(label) {
 export function choice(label, param, options, value = current()[param] ?? "") {
   const onchange = ({ target }) => filter({ [param]: target.value });
   const items = options.map(([each, text]) => h("option", { key: each, value: each }, text));
-  return h("label.choice", h("span", label), h("select", { value, onchange, "aria-label": label }, items));
+  return h(
+    "label.choice",
+    h("span", label),
+    h("select", { value, onchange, "aria-label": label }, items),
+  );
 }
 
 export function chosenResource(names) {
@@ -42,7 +46,10 @@ export function chip(param) {
 export function serverPager({ body, total, next }) {
   const first = current().after && changed({ after: "" });
   const text = `${number(body.length)} of ${number(total)}`;
-  return pager(text, [["First", first], ["Next", next && changed({ after: next })]]);
+  return pager(text, [
+    ["First", first],
+    ["Next", next && changed({ after: next })],
+  ]);
 }
 
 /** Returns the items of the open page, and the pager. */
@@ -53,7 +60,13 @@ export function paged(items, param = "page", size = PAGE_SIZE) {
   const from = (page - 1) * size;
   const text = `${number(from + 1)}–${number(from + shown.length)} of ${number(items.length)}`;
   const link = (target) => target >= 1 && target <= last && changed({ [param]: target });
-  return [shown, pager(text, [["Previous", link(page - 1)], ["Next", link(page + 1)]])];
+  return [
+    shown,
+    pager(text, [
+      ["Previous", link(page - 1)],
+      ["Next", link(page + 1)],
+    ]),
+  ];
 }
 
 function pager(text, steps) {

@@ -14,11 +14,15 @@ const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
 
 /** Returns `[title, nodes]` pairs. */
 export function grouped(nodes, isGrouped) {
-  const groups = [...Map.groupBy(nodes, (node) => node.group)].sort((a, b) => b[1].length - a[1].length);
+  const groups = [...Map.groupBy(nodes, (node) => node.group)].sort(
+    (a, b) => b[1].length - a[1].length,
+  );
   const rest = groups.splice(MOST_GROUPS);
-  const titled = groups.sort((a, b) => byText(a[0], b[0])).map(([value, members]) =>
-    [value || (isGrouped ? "No value" : "All nodes"), members]);
-  if (rest.length) titled.push([`${rest.length} other values`, rest.flatMap(([, members]) => members)]);
+  const titled = groups
+    .sort((a, b) => byText(a[0], b[0]))
+    .map(([value, members]) => [value || (isGrouped ? "No value" : "All nodes"), members]);
+  if (rest.length)
+    titled.push([`${rest.length} other values`, rest.flatMap(([, members]) => members)]);
   return titled;
 }
 
@@ -26,7 +30,8 @@ export function layOut(groups, width) {
   const total = sum(groups.map(([, nodes]) => nodes.length));
   const side = total <= 400 ? 30 : total <= 1500 ? 19 : 12;
   const [stepX, stepY, gap] = total <= 80 ? [148, 54, 4] : [side, side, side > 12 ? 2 : 1];
-  const wish = ([, nodes]) => Math.max(NARROWEST_BLOCK, (nodes.length * stepX * stepY) / BLOCK_HEIGHT) + GUTTER;
+  const wish = ([, nodes]) =>
+    Math.max(NARROWEST_BLOCK, (nodes.length * stepX * stepY) / BLOCK_HEIGHT) + GUTTER;
   const [cells, headings] = [[], []];
   let height = 0;
   for (const line of lines(groups, wish, width + GUTTER)) {
@@ -38,7 +43,10 @@ export function layOut(groups, width) {
       const columns = Math.max(1, Math.floor((room + gap) / stepX));
       headings.push({ title, nodes, x: left, y: top, width: room });
       nodes.forEach((node, at) => {
-        const [x, y] = [left + (at % columns) * stepX, top + HEADING + Math.floor(at / columns) * stepY];
+        const [x, y] = [
+          left + (at % columns) * stepX,
+          top + HEADING + Math.floor(at / columns) * stepY,
+        ];
         cells.push({ node, x, y, width: stepX - gap, height: stepY - gap });
         height = Math.max(height, y + stepY);
       });

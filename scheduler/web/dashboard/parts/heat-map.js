@@ -7,12 +7,21 @@ import { layOut, neighbour } from "./heat-layout.js";
 import { swatch } from "./meter.js";
 
 // The least percentage of each shade.
-const SHADES = [[0, "0%"], [1, "1–24"], [25, "25–49"], [50, "50–74"], [75, "75–94"], [95, "95–100%"]];
+const SHADES = [
+  [0, "0%"],
+  [1, "1–24"],
+  [25, "25–49"],
+  [50, "50–74"],
+  [75, "75–94"],
+  [95, "95–100%"],
+];
 const LABELLED_FROM = 100;
 
 const usage = ({ percent }) => (percent < 0 ? "has none" : `${percent}%`);
 const describe = (node) =>
-  [node.name, usage(node), node.state !== "ready" && node.state, node.group].filter(Boolean).join(" · ");
+  [node.name, usage(node), node.state !== "ready" && node.state, node.group]
+    .filter(Boolean)
+    .join(" · ");
 
 class HeatMap extends HTMLElement {
   #model;
@@ -52,8 +61,9 @@ class HeatMap extends HTMLElement {
   }
 
   #under({ offsetX: x, offsetY: y }) {
-    return this.#layout.cells.find((cell) =>
-      x >= cell.x && x <= cell.x + cell.width && y >= cell.y && y <= cell.y + cell.height);
+    return this.#layout.cells.find(
+      (cell) => x >= cell.x && x <= cell.x + cell.width && y >= cell.y && y <= cell.y + cell.height,
+    );
   }
 
   #point(cell) {
@@ -71,8 +81,17 @@ class HeatMap extends HTMLElement {
       onkeydown: (event) => this.#press(event),
     });
     const readout = h("span.readout", { "aria-live": "polite" }, cell && describe(cell.node));
-    render(this, legend(readout), h("div.field", canvas, headings.map(heading),
-      ring("opened", this.#cell(this.#model.opened)), ring("pointed", cell)));
+    render(
+      this,
+      legend(readout),
+      h(
+        "div.field",
+        canvas,
+        headings.map(heading),
+        ring("opened", this.#cell(this.#model.opened)),
+        ring("pointed", cell),
+      ),
+    );
   }
 
   #press(event) {
@@ -99,8 +118,12 @@ function open(cell) {
   if (cell) go(opening("node", cell.node.name));
 }
 
-const box = ({ x, y, width, height }) =>
-  ({ left: `${x}px`, top: `${y}px`, width: `${width}px`, height: height && `${height}px` });
+const box = ({ x, y, width, height }) => ({
+  left: `${x}px`,
+  top: `${y}px`,
+  width: `${width}px`,
+  height: height && `${height}px`,
+});
 
 const ring = (kind, cell) => cell && h("div.ring", { class: kind, style: box(cell) });
 
@@ -111,9 +134,15 @@ function heading(place) {
   return h("div.group", { style: box(place) }, h("b", place.title), h("span.faint", figures));
 }
 
-const legend = (readout) => h("div.legend",
-  SHADES.map(([, text], index) => swatch(`shade shade-${index}`, text)),
-  swatch("absent", "Has none"), swatch("tainted", "Tainted"), swatch("cordoned", "Cordoned"), readout);
+const legend = (readout) =>
+  h(
+    "div.legend",
+    SHADES.map(([, text], index) => swatch(`shade shade-${index}`, text)),
+    swatch("absent", "Has none"),
+    swatch("tainted", "Tainted"),
+    swatch("cordoned", "Cordoned"),
+    readout,
+  );
 
 function paint(canvas, { cells, height }, colours) {
   canvas.width = canvas.clientWidth * devicePixelRatio;
@@ -137,9 +166,10 @@ function paint(canvas, { cells, height }, colours) {
 function mark(pen, { node, x, y, width, height }) {
   if (node.state === "ready") return;
   const [size, right] = [Math.min(14, height), x + width];
-  const outline = node.state === "tainted"
-    ? `M${right},${y}v${size * 0.6}L${right - size * 0.6},${y}z`
-    : `M${right - 2},${y + 2}l${4 - size},${size - 4}m0,${4 - size}l${size - 4},${size - 4}`;
+  const outline =
+    node.state === "tainted"
+      ? `M${right},${y}v${size * 0.6}L${right - size * 0.6},${y}z`
+      : `M${right - 2},${y + 2}l${4 - size},${size - 4}m0,${4 - size}l${size - 4},${size - 4}`;
   pen[node.state === "tainted" ? "fill" : "stroke"](new Path2D(outline));
 }
 

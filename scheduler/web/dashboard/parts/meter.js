@@ -7,19 +7,25 @@ import { outOf, resourceName } from "../core/format.js";
 export function meter({ used = 0, pending = 0, guaranteed, limit }) {
   const whole = limit || used + pending || 1;
   const percent = (value) => `${Math.min(100, (100 * value) / whole)}%`;
-  return h("span.meter", { "aria-hidden": true },
+  return h(
+    "span.meter",
+    { "aria-hidden": true },
     h("span.used", { style: { width: percent(used) } }),
     h("span.pending", { style: { width: percent(Math.min(pending, Math.max(0, whole - used))) } }),
-    guaranteed > 0 && h("span.guaranteed", { style: { left: percent(guaranteed) } }));
+    guaranteed > 0 && h("span.guaranteed", { style: { left: percent(guaranteed) } }),
+  );
 }
 
 /** With its name and numbers. */
 export function gauge(resource, used = 0, limit) {
   const state = used > limit ? "over" : limit && used === limit ? "full" : "";
-  return h("div.gauge", { key: resource },
+  return h(
+    "div.gauge",
+    { key: resource },
     h("span", resourceName(resource), " ", state && h("span.tag.pending", state)),
     h("span.number", outOf(resource, used, limit)),
-    meter({ used, limit }));
+    meter({ used, limit }),
+  );
 }
 
 export const swatch = (kind, text) => h("span.key", h("span.swatch", { class: kind }), text);

@@ -8,7 +8,10 @@ import { meter, swatch } from "./meter.js";
 
 // A larger tree starts with only the root open.
 const MOST_OPEN = 40;
-const SORTED_BY = new Map([["used", "allocatedResource"], ["pending", "pendingResource"]]);
+const SORTED_BY = new Map([
+  ["used", "allocatedResource"],
+  ["pending", "pendingResource"],
+]);
 
 export const allQueues = (queue) => [queue, ...(queue.children ?? []).flatMap(allQueues)];
 
@@ -30,21 +33,40 @@ export function treeRows(root, resource, { q, sort, toggled = "" }) {
     const isOpen = Boolean(q) || (isSmall || !depth) !== flipped.includes(path);
     const children = isOpen ? (queue.children ?? []).toSorted(order) : [];
     const below = children.flatMap((child) => visit(child, depth + 1, limit));
-    const next = flipped.includes(path) ? flipped.filter((each) => each !== path) : [...flipped, path];
+    const next = flipped.includes(path)
+      ? flipped.filter((each) => each !== path)
+      : [...flipped, path];
     const toggle = q ? null : () => go(changed({ toggled: next.join(" ") }), { replace: true });
-    return below.length || matches(q, path) ? [{ queue, depth, limit, isOpen, toggle }, ...below] : [];
+    return below.length || matches(q, path)
+      ? [{ queue, depth, limit, isOpen, toggle }, ...below]
+      : [];
   }
   return visit(root, 0, Infinity);
 }
 
 export function treeTable(rows, resource) {
-  const headings = ["Queue", "Share of its limit.bar", "Used.number", "Guaranteed.number",
-    "Max.number", "Pending.number", "Running apps.number"];
-  return table(headings, rows.map((row) => cells(row, resource)));
+  const headings = [
+    "Queue",
+    "Share of its limit.bar",
+    "Used.number",
+    "Guaranteed.number",
+    "Max.number",
+    "Pending.number",
+    "Running apps.number",
+  ];
+  return table(
+    headings,
+    rows.map((row) => cells(row, resource)),
+  );
 }
 
-export const treeLegend = () => h("div.legend",
-  swatch("used", "Used"), swatch("pending", "Pending"), swatch("guaranteed", "Guaranteed"));
+export const treeLegend = () =>
+  h(
+    "div.legend",
+    swatch("used", "Used"),
+    swatch("pending", "Pending"),
+    swatch("guaranteed", "Guaranteed"),
+  );
 
 function cells(row, resource) {
   const { queue, limit } = row;
@@ -61,21 +83,37 @@ function cells(row, resource) {
 
 export function figures(queue, resource) {
   const { allocatedResource, guaranteedResource, maxResource, pendingResource } = queue;
-  return [allocatedResource?.[resource] ?? 0, guaranteedResource?.[resource],
-    maxResource?.[resource], pendingResource?.[resource] || undefined];
+  return [
+    allocatedResource?.[resource] ?? 0,
+    guaranteedResource?.[resource],
+    maxResource?.[resource],
+    pendingResource?.[resource] || undefined,
+  ];
 }
 
-export const figureCells = (queue, resource) => figures(queue, resource).map((value, index) =>
-  value === undefined ? none() : h("span", { class: index === 3 && "waits" }, amount(resource, value)));
+export const figureCells = (queue, resource) =>
+  figures(queue, resource).map((value, index) =>
+    value === undefined
+      ? none()
+      : h("span", { class: index === 3 && "waits" }, amount(resource, value)),
+  );
 
 function name({ queue, depth, isOpen, toggle }, isStarved) {
   const path = queue.queuename;
-  const props = { type: "button", onclick: toggle, "aria-expanded": isOpen, "aria-label": `Children of ${path}` };
-  return h("div.branch", { style: { "--depth": depth } },
+  const props = {
+    type: "button",
+    onclick: toggle,
+    "aria-expanded": isOpen,
+    "aria-label": `Children of ${path}`,
+  };
+  return h(
+    "div.branch",
+    { style: { "--depth": depth } },
     queue.children && toggle ? h("button.fold", props) : h("span.fold"),
     panelLink(path.split(".").at(-1), "queue", path),
     !isOpen && queue.children && h("span.faint", number(queue.children.length)),
     queue.status === "Draining" && tag("draining"),
     !queue.isManaged && tag("dynamic"),
-    isStarved && tag("below guarantee", "pending"));
+    isStarved && tag("below guarantee", "pending"),
+  );
 }

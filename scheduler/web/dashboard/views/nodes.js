@@ -15,30 +15,43 @@ export const needs = ({ resource, by }) => ({ list: ours(["node-map"], { resourc
 
 export function draw({ q, by, sort, open }, { list }) {
   const map = list?.body;
-  const nodes = map ? nodesOf(map).filter((node) => matches(q, node.name, node.group, node.state)) : [];
+  const nodes = map
+    ? nodesOf(map).filter((node) => matches(q, node.name, node.group, node.state))
+    : [];
   if (sort) nodes.sort(byUse);
   const opened = open?.match(/^node:(.*)/)?.[1];
   return [
-    card(title, [map && choices(map, by), search("Search nodes")], loaded(list, () => {
-      if (nodes.length) return h("div.padded", h("heat-map", { model: { groups: grouped(nodes, by), opened } }));
-      return map.names.length ? noMatch("node") : empty("No nodes", "Nothing can start until the cluster has one.");
-    })),
+    card(
+      title,
+      [map && choices(map, by), search("Search nodes")],
+      loaded(list, () => {
+        if (nodes.length)
+          return h("div.padded", h("heat-map", { model: { groups: grouped(nodes, by), opened } }));
+        return map.names.length
+          ? noMatch("node")
+          : empty("No nodes", "Nothing can start until the cluster has one.");
+      }),
+    ),
     nodes.length > 0 && card(`Fullest by ${resourceName(map.resource)}`, null, fullest(nodes, by)),
   ];
 }
 
 const byUse = (a, b) => b.percent - a.percent;
 
-const nodesOf = ({ names, percent, states, groups }) => names
-  .map((name, at) => ({ name, percent: percent[at], state: states[at], group: groups[at] ?? "" }))
-  .sort((a, b) => byText(a.name, b.name));
+const nodesOf = ({ names, percent, states, groups }) =>
+  names
+    .map((name, at) => ({ name, percent: percent[at], state: states[at], group: groups[at] ?? "" }))
+    .sort((a, b) => byText(a.name, b.name));
 
 function choices({ resource, resources, labels }, by) {
   const keys = [...new Set([...labels, by].filter(Boolean))];
   return [
     resourceChoice(resourcesOf(Object.fromEntries([resource, ...resources].map((name) => [name])))),
     choice("Group by", "by", [["", "Nothing"], ...keys.map((key) => [key, key])]),
-    choice("Order", "sort", [["", "Name"], ["used", "Most used"]]),
+    choice("Order", "sort", [
+      ["", "Name"],
+      ["used", "Most used"],
+    ]),
   ];
 }
 
@@ -51,5 +64,8 @@ function fullest(nodes, by) {
     meter({ used: Math.max(0, percent), limit: 100 }),
     percent < 0 ? none() : `${percent}%`,
   ]);
-  return [table(["Node", ...(by ? ["Group"] : []), "Share of its capacity.bar", "Used.number"], rows), pager];
+  return [
+    table(["Node", ...(by ? ["Group"] : []), "Share of its capacity.bar", "Used.number"], rows),
+    pager,
+  ];
 }

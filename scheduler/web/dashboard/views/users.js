@@ -18,15 +18,34 @@ export const needs = (state) => ({
 
 export function draw(state, { list }) {
   const kind = kindOf(state);
-  const tools = [choice("Show", "of", [["", "Users"], ["groups", "Groups"]]), search(`Search ${kind}`)];
-  return card("Users and groups", tools, loaded(list, (holders) => {
-    const headings = ["Name.name", "Running apps.number", "Pods.number", "Used.number", "Limits.wide"];
-    if (holders.length) return [table(headings, holders.map(cells)), serverPager(list)];
-    if (state.q || state.after) return [noMatch("name"), serverPager(list)];
-    return empty(`No ${kind}`, kind === "groups"
-      ? "Pods are charged to a group only if the queue file gives it a limit."
-      : "A user shows here while they have pods.");
-  }));
+  const tools = [
+    choice("Show", "of", [
+      ["", "Users"],
+      ["groups", "Groups"],
+    ]),
+    search(`Search ${kind}`),
+  ];
+  return card(
+    "Users and groups",
+    tools,
+    loaded(list, (holders) => {
+      const headings = [
+        "Name.name",
+        "Running apps.number",
+        "Pods.number",
+        "Used.number",
+        "Limits.wide",
+      ];
+      if (holders.length) return [table(headings, holders.map(cells)), serverPager(list)];
+      if (state.q || state.after) return [noMatch("name"), serverPager(list)];
+      return empty(
+        `No ${kind}`,
+        kind === "groups"
+          ? "Pods are charged to a group only if the queue file gives it a limit."
+          : "A user shows here while they have pods.",
+      );
+    }),
+  );
 }
 
 const levels = (usage) => [usage, ...(usage.children ?? []).flatMap(levels)];
@@ -44,7 +63,11 @@ function cells({ userName, groupName, queues }) {
 }
 
 function limits({ queuePath, resourceUsage, maxResources, runningApplications, maxApplications }) {
-  return h("div.limits", { key: queuePath }, h("span", queueLink(queuePath)),
+  return h(
+    "div.limits",
+    { key: queuePath },
+    h("span", queueLink(queuePath)),
     resourcesOf(maxResources).map((name) => gauge(name, resourceUsage?.[name], maxResources[name])),
-    maxApplications && gauge("Apps", runningApplications?.length, maxApplications));
+    maxApplications && gauge("Apps", runningApplications?.length, maxApplications),
+  );
 }

@@ -14,14 +14,28 @@ export const needs = ({ q }) => ({ list: ours(["waiting"], { limit: q ? 1000 : 1
 
 export function draw({ q }, { list }) {
   const { pods, causes, groups } = list?.body ?? {};
-  const summary = pods > 0 && h("span.faint", `${count(pods, "pod")} behind ${count(causes, "blocker")}`,
-    causes > groups.length && `, of which these are the ${groups.length} largest`);
-  return card(title, [summary, search("Search blockers")], loaded(list, () => {
-    const [shown, pager] = paged(groups.filter((group) => matches(q, ...words(group))));
-    if (shown.length) return [blockers(shown, { inFull: true }), pager];
-    return groups.length ? noMatch("blocker") : nothingWaits();
-  }));
+  const summary =
+    pods > 0 &&
+    h(
+      "span.faint",
+      `${count(pods, "pod")} behind ${count(causes, "blocker")}`,
+      causes > groups.length && `, of which these are the ${groups.length} largest`,
+    );
+  return card(
+    title,
+    [summary, search("Search blockers")],
+    loaded(list, () => {
+      const [shown, pager] = paged(groups.filter((group) => matches(q, ...words(group))));
+      if (shown.length) return [blockers(shown, { inFull: true }), pager];
+      return groups.length ? noMatch("blocker") : nothingWaits();
+    }),
+  );
 }
 
-const words = ({ reason, message, queues, oldest }) => [reason, reasonText(reason), message,
-  ...Object.keys(queues), ...oldest.flatMap((pod) => [`${pod.namespace}/${pod.name}`, pod.app ?? ""])];
+const words = ({ reason, message, queues, oldest }) => [
+  reason,
+  reasonText(reason),
+  message,
+  ...Object.keys(queues),
+  ...oldest.flatMap((pod) => [`${pod.namespace}/${pod.name}`, pod.app ?? ""]),
+];
