@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import yaml
 
-from scheduler.cli import demo_scenario as demo
+from scheduler.cli.demo import scenario as demo
 from scheduler.sandbox.control_plane import ControlPlane
 from scheduler.sandbox.kubelet import sync_pods
 from tests.cluster.gangs import create_gang
