@@ -12,6 +12,7 @@ from scheduler.cli.commands.demo import demo
 from scheduler.cli.commands.run import run
 from scheduler.cli.commands.validate import validate
 from scheduler.cli.commands.webhook import webhook
+from scheduler.cli.commands.what_if import plan, simulate, snapshot
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -27,6 +28,8 @@ def main() -> None:
 
 for question in (why, queues, apps, users, usage, nodes, dashboard):
     app.command(cls=Asking, rich_help_panel="Ask a running scheduler")(question)
+for trial in (simulate, snapshot, plan):
+    app.command(cls=Asking, rich_help_panel="Try a change before making it")(trial)
 for command in (run, webhook, demo, validate):
     app.command()(command)
 

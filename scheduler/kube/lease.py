@@ -8,7 +8,7 @@ from typing import Any
 
 from scheduler.kube.api import Api, Reply, no_reply, timestamp
 from scheduler.kube.complaints import Complaints
-from scheduler.model.lease import ADDRESS, NAME
+from scheduler.model.lease import ADDRESS, NAME, SCHEDULER_NAMES
 
 logger = logging.getLogger(__name__)
 
@@ -21,7 +21,6 @@ _TRY_SECONDS = 4.0
 # A write that is sent at the deadline has this long to land, which leaves a second to spare.
 _LANDING_SECONDS = DURATION_SECONDS - RENEW_DEADLINE_SECONDS - 1
 _POD_VERSION = "fairlead/pod-version"
-_SCHEDULER_NAMES = "fairlead/scheduler-names"
 
 
 class Lease:
@@ -117,12 +116,12 @@ class Lease:
         if holder and holder != self.identity:
             self._deadline = 0.0
             if now < self._record_seen_at + spec.get("leaseDurationSeconds", DURATION_SECONDS):
-                self._stand_by(holder, notes.get(_SCHEDULER_NAMES, ""))
+                self._stand_by(holder, notes.get(SCHEDULER_NAMES, ""))
                 return False
         # It is taken out, or it would vouch for the writes of this term too.
         version = notes.pop(_POD_VERSION, "")
         self.inherited_version = int(version) if version.isdecimal() and not holder else None
-        notes |= {_SCHEDULER_NAMES: ",".join(self._scheduler_names), ADDRESS: self._address}
+        notes |= {SCHEDULER_NAMES: ",".join(self._scheduler_names), ADDRESS: self._address}
         spec = spec | {
             "holderIdentity": self.identity,
             "leaseDurationSeconds": DURATION_SECONDS,

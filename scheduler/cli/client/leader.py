@@ -22,8 +22,8 @@ from scheduler.cli.client.link import TIMEOUT_SECONDS, Endpoint, Link, at_url
 from scheduler.cli.client.tunnel import NoSuchPod, Tunnel, authorization
 from scheduler.model.lease import ADDRESS, NAME
 
-_USUAL_NAMESPACE = "fairlead"
-_GROUP = "/apis/coordination.k8s.io/v1"
+USUAL_NAMESPACE = "fairlead"
+GROUP = "/apis/coordination.k8s.io/v1"
 _TIMEOUT = urllib3.Timeout(connect=5, read=TIMEOUT_SECONDS)
 
 
@@ -81,8 +81,8 @@ class Cluster:
         raise failure
 
     def _find_holder(self) -> _Holder:
-        namespace = self._namespace or _USUAL_NAMESPACE
-        response = self._get(f"{_GROUP}/namespaces/{namespace}/leases/{NAME}")
+        namespace = self._namespace or USUAL_NAMESPACE
+        response = self._get(f"{GROUP}/namespaces/{namespace}/leases/{NAME}")
         lease = _read(response) if response.status == 200 else None
         if not (lease or self._namespace):
             lease = self._look_everywhere()
@@ -100,7 +100,7 @@ class Cluster:
         return _Holder(metadata["namespace"], identity, address, _has_expired(spec, response))
 
     def _look_everywhere(self) -> Any:
-        response = self._get(f"{_GROUP}/leases?fieldSelector=metadata.name%3D{NAME}")
+        response = self._get(f"{GROUP}/leases?fieldSelector=metadata.name%3D{NAME}")
         leases = _read(response)["items"] if response.status == 200 else []
         if len(leases) > 1:
             names = ", ".join(each["metadata"]["namespace"] for each in leases)

@@ -101,7 +101,7 @@ def asking(command: Callable[..., None]) -> Callable[..., None]:
     def with_target(**given: Any) -> None:
         # Imports and long replies make many objects, and hardly any garbage.
         gc.set_threshold(200_000)
-        with _plain_ending():
+        with plain_ending():
             command(target_of(given), **{each.name: given[each.name] for each in own})
 
     _, *own = inspect.signature(command).parameters.values()
@@ -120,7 +120,7 @@ class Asking(TyperCommand):
 
 
 @contextmanager
-def _plain_ending() -> Iterator[None]:
+def plain_ending() -> Iterator[None]:
     try:
         yield
     except CommandError as error:
