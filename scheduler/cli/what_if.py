@@ -1,5 +1,6 @@
 """Gathers the input of `simulate`, `snapshot` and `plan`, runs them, and prints the result."""
 
+import gc
 import io
 import json
 import math
@@ -93,6 +94,8 @@ def simulate(names: Sequence[str], other: str | None, setup: Setup, as_json: boo
     _warn(world)
     outcome = play(world.cluster(config), setup.seconds, world.aside)
     compared = play(world.cluster(second), setup.seconds, world.aside) if second else None
+    # Collecting the engines at exit would take a tenth of the whole run.
+    gc.freeze()
     if as_json:
         _print_json(outcome, world, {"compared": compared} if compared else {})
     elif compared:
