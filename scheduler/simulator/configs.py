@@ -6,7 +6,7 @@ from scheduler.config.loader import load_queue_file
 from scheduler.config.settings import Settings
 from scheduler.engine.engine import Configured
 from scheduler.kube import state
-from scheduler.kube.config_layers import ConfigError, load, merge
+from scheduler.kube.config_layers import Config, ConfigError, load, merge
 from scheduler.kube.schema import ConfigMapJson
 from scheduler.simulator.files import InputError
 
@@ -24,7 +24,8 @@ def choose_config(
     for name, configmap in configmaps.items():
         if name not in names and Settings().queue_key in configmap.data:
             problems.append(f"ConfigMap {name} is not read. To use it, add --configmap {name}")
-    config = _from_configmaps(names, configmaps, problems)
+    found = _in_force(names, configmaps, problems)
+    config = Configured(found.file, found.settings)
     for name, text in queue_files:
         loaded = load_queue_file(text)
         if loaded.file is None:
@@ -33,9 +34,9 @@ def choose_config(
     return config
 
 
-def _from_configmaps(
+def _in_force(
     names: Sequence[str], configmaps: Mapping[str, ConfigMapJson], problems: list[str]
-) -> Configured:
+) -> Config:
     last_good = None
     try:
         if state.NAME in configmaps:
@@ -43,13 +44,12 @@ def _from_configmaps(
     except (ValueError, ConfigError) as error:
         problems.append(f"ConfigMap {state.NAME} is left out: {error}")
     try:
-        config = load(merge(names, configmaps, last_good.stored if last_good else None)[0])
+        return load(merge(names, configmaps, last_good.stored if last_good else None)[0])
     except ConfigError as error:
         if last_good is None:
             raise InputError(str(error)) from None
         problems.append(f"The last good config applies, as in the cluster. {error}")
-        config = last_good
-    return Configured(config.file, config.settings)
+        return last_good
 
 
 def changed_config(
@@ -64,8 +64,12 @@ def changed_config(
         if name not in names and Settings().queue_key in configmap.data:
             raise InputError(f"ConfigMap {name} is not read. To use it, add --configmap {name}")
     if not changed.keys().isdisjoint(names):
-        layers = {name: each for name, each in {**configmaps, **changed}.items() if name in names}
-        current = _from_configmaps(names, layers, [])
+        in_force = _in_force(names, configmaps, []).stored
+        try:
+            config = load(merge(names, {**configmaps, **changed}, in_force)[0])
+        except ConfigError as error:
+            raise InputError(str(error)) from None
+        current = Configured(config.file, config.settings)
     if queue_files:
         return Configured(choose_config((), {}, queue_files, []).file, current.settings)
     return current

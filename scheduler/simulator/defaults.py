@@ -8,7 +8,7 @@ from msgspec import Raw
 
 from scheduler.kube.json_struct import Json
 from scheduler.kube.nesting import decode
-from scheduler.kube.schema import Container, PodSpec, PodStatus, Quantities, Requirements
+from scheduler.kube.schema import Container, PodSpec, PodStatus, Present, Quantities, Requirements
 from scheduler.model.resources import parse_quantity
 
 Body = dict[str, Any]
@@ -23,8 +23,10 @@ _QUANTITY_MAPS = ("requests", "limits", "allocatable", "capacity", "overhead", "
 _ANYTHING = msgspec.json.Decoder(dict[str, Any])
 
 
-class _Resources(Requirements, frozen=True):
+# A slip here would make a pod of no size.
+class _Resources(Requirements, frozen=True, forbid_unknown_fields=True):
     limits: Quantities = {}
+    claims: tuple[Present, ...] = ()
 
 
 class _Container(Container, frozen=True):
@@ -129,6 +131,8 @@ def fill_in(kind: str, body: Body) -> None:
     if kind == "Node":
         room = status.get("allocatable") or status.get("capacity", {})
         if "uid" not in meta:
+            if not room:
+                raise KeyError("status.capacity")
             # A node that no kubelet has registered.
             room = {"pods": status.get("capacity", {}).get("pods", _KUBELET_MAX_PODS)} | room
             meta.setdefault("labels", {}).setdefault("kubernetes.io/hostname", meta["name"])

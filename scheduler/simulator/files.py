@@ -1,6 +1,7 @@
 """From files, folders and standard input to objects that are still JSON text."""
 
 import json
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from msgspec import Raw
 from scheduler.kube.json_struct import Json
 from scheduler.kube.nesting import decode
 
+_LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 _SUFFIXES = (".yaml", ".yml", ".json")
 
 
@@ -46,7 +48,6 @@ class Files:
     problems: list[str] = field(default_factory=list)
 
     def read(self, name: str, content: bytes) -> None:
-        before = len(self.items) + len(self.queue_files), len(self.problems)
         try:
             head = decode(_HEAD, content)
         except (msgspec.DecodeError, UnicodeDecodeError):
@@ -56,8 +57,16 @@ class Files:
                 self.queue_files.append((name, content.decode()))
             else:
                 self._add(name, content, head)
-        if len(self.items) + len(self.queue_files) == before[0] and self.problems[before[1] :]:
-            raise InputError(self.problems[before[1]])
+
+    def read_named(self, name: str, content: bytes) -> None:
+        """Unlike one in a folder, it must hold something."""
+        if not content or content.isspace():
+            # A failed kubectl leaves this, and it must not pass for an empty cluster.
+            raise InputError(f"{name}: is empty")
+        found, problems = len(self.items) + len(self.queue_files), len(self.problems)
+        self.read(name, content)
+        if len(self.items) + len(self.queue_files) == found and self.problems[problems:]:
+            raise InputError(self.problems[problems])
 
     def _read_yaml(self, name: str, content: bytes) -> None:
         try:
@@ -67,7 +76,8 @@ class Files:
         for first, last, document in _documents(name, text):
             if isinstance(document, dict) and "partitions" in document and "kind" not in document:
                 # Empty lines keep the numbers in its messages right.
-                lines = text.split("\n")[first : last + 1 if text.count("\n") == last else last]
+                lines = _LINE_BREAK.split(text)
+                lines = lines[first : last if last < len(lines) - 1 else None]
                 self.queue_files.append((name, "\n" * first + "\n".join(lines)))
                 continue
             source = f"{name}:{first + 1}"
@@ -102,7 +112,7 @@ def read_files(names: Iterable[str]) -> Files:
     for name in names:
         try:
             if name == "-":
-                files.read("<stdin>", _not_empty("<stdin>", sys.stdin.buffer.read()))
+                files.read_named("<stdin>", sys.stdin.buffer.read())
             elif Path(name).is_dir():
                 found = [p for p in sorted(Path(name).rglob("*")) if p.suffix.lower() in _SUFFIXES]
                 if not found:
@@ -110,17 +120,10 @@ def read_files(names: Iterable[str]) -> Files:
                 for path in found:
                     files.read(str(path), path.read_bytes())
             else:
-                files.read(name, _not_empty(name, Path(name).read_bytes()))
+                files.read_named(name, Path(name).read_bytes())
         except OSError as error:
             raise InputError(f"{error.filename}: cannot be read: {error.strerror}") from None
     return files
-
-
-def _not_empty(name: str, content: bytes) -> bytes:
-    """A failed kubectl leaves this, and it must not pass for an empty cluster."""
-    if not content or content.isspace():
-        raise InputError(f"{name}: is empty")
-    return content
 
 
 def _documents(name: str, text: str) -> Iterator[tuple[int, int, object]]:

@@ -1,6 +1,7 @@
 """From manifests to a world, through the translation that a running scheduler uses."""
 
 import math
+import unicodedata
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -96,6 +97,8 @@ class Reader:
             self._world.start = float(msgspec.json.decode(item.text)["takenAt"])
         elif not item.api_version:
             raise KeyError("apiVersion")
+        elif meant := _meant_kind(*name):
+            raise ValueError(f"Kubernetes has no such kind. Did you mean {meant}?")
         else:
             self._world.skipped[item.kind] += 1
 
@@ -258,6 +261,16 @@ class Reader:
             self._translate(
                 BY_GROUP_AND_NAME["", "Namespace"], {"metadata": {"name": name, "namespace": ""}}
             )
+
+
+@lru_cache(maxsize=256)
+def _meant_kind(group: str, kind: str) -> str | None:
+    """A slip must not pass for another program's kind. Only theirs have a dot in the group."""
+    letters = "".join(filter(str.isalpha, unicodedata.normalize("NFKC", kind))).lower()
+    for known_group, name in (*BY_GROUP_AND_NAME, *WORKLOADS):
+        if letters == name.lower() and (group == known_group or "." not in group):
+            return f"{name}, of the {known_group or 'core'} API group"
+    return None
 
 
 def _life(spec: Spec, status: Status) -> Life:

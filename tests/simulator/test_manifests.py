@@ -2,13 +2,14 @@
 
 import json
 import math
+from pathlib import Path
 
 import pytest
 import yaml
 
 from scheduler.cli.what_if import Setup
 from scheduler.sandbox.objects import config_map, node, pod
-from scheduler.simulator.configs import choose_config
+from scheduler.simulator.configs import changed_config, choose_config
 from scheduler.simulator.files import InputError, read_files
 from scheduler.simulator.outcome import play
 from scheduler.simulator.world import World
@@ -71,7 +72,7 @@ def test_the_example_with_and_without_its_queue_file():
     assert by_pod(other["evictions"], "cause") == {"report": "guarantee"}
     # The preemption delay, then the grace period.
     assert by_pod(other["placements"], "after")["train-2"] == pytest.approx(60, abs=1)
-    table = fairlead("simulate", "-f", "-", QUEUES, stdin=open(CLUSTER).read()).stdout  # noqa: SIM115
+    table = fairlead("simulate", "-f", "-", QUEUES, stdin=Path(CLUSTER).read_text()).stdout
     assert table.endswith("3 pods placed, 0 waiting, 1 evicted.\n")
     failed = fairlead("simulate", "-f", "absent.yaml")
     assert failed.returncode == 1
@@ -135,10 +136,13 @@ def test_one_bad_object_does_not_stop_the_rest(simulate):
         manifest("batch/v1", "Job", "empty", spec={}),
         manifest("v1", "Service", "web"),
         manifest("batch.volcano.sh/v1alpha1", "Job", "theirs"),
+        manifest("v1", "NODE", "loud"),
+        manifest("v1", "Node", "roomless"),
+        pod("slip", containers=[{"name": "main", "resources": {"cpu": "1"}}]),
         numeric,
         pod("other", 1, scheduler="yunikorn"),
         pod("gated", 1, schedulingGates=[{"name": "x"}]),
-        problems=5,
+        problems=8,
     )
     assert placed(outcome) == {"numeric-1": "n"}
     assert waiting(outcome) == {"other": "OtherScheduler", "gated": "SchedulingGated"}
@@ -148,6 +152,9 @@ def test_one_bad_object_does_not_stop_the_rest(simulate):
     for words in (
         "Node odd is left out: memory: '16 gigs' is not a quantity",
         "Pod size is left out: cpu: 'two' is not a quantity",
+        "Did you mean Node",
+        "'status.capacity' is missing",
+        "unknown field `cpu`",
         "there is no PriorityClass absent",
         "the value of gpu must be text",
         "Job empty is left out: 'template' is missing",
@@ -231,3 +238,20 @@ def test_a_delay_of_days_is_waited_for(simulate):
 def test_a_configmap_that_is_not_read_is_pointed_out(simulate):
     simulate(config_map("yunikorn-configs", "x", {"queues.yaml": rivals(1)}), problems=1)
     assert "--configmap yunikorn-configs" in simulate.world.problems[0]
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("form", ["{0}\n---\n{1}", "{1}\n---\n{0}", "{1}\n---\n{0}\n"])
+def test_a_queue_file_among_manifests_is_read_to_its_last_line(tmp_path, form, line_end):
+    text = form.format(Path(QUEUES).read_text().strip(), Path(CLUSTER).read_text().strip())
+    (file := tmp_path / "all.yaml").write_text(text, newline=line_end)
+    assert [each.pod for each in simulate_files(file)[0].evictions] == ["report"]
+
+
+def test_a_change_that_the_scheduler_would_refuse_is_an_error(simulate):
+    name, layers = "fairlead-configs", []
+    for data in ({"queues.yaml": rivals(1)}, {}):
+        simulate(config_map(name, "fairlead", data))
+        layers.append(simulate.world.configmaps)
+    with pytest.raises(InputError, match=r"queues\.yaml is gone"):
+        changed_config([name], *layers, (), choose_config([name], layers[0], (), []))
