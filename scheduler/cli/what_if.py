@@ -22,8 +22,11 @@ from scheduler.cli.views import outcomes
 from scheduler.cli.views.output import tell
 from scheduler.cli.views.text import Look, counted
 from scheduler.config.settings import read_settings
+from scheduler.engine.metering import HistoryFound
 from scheduler.engine.state import State
+from scheduler.kube import state
 from scheduler.kube.json_struct import Json
+from scheduler.kube.saved_history import unpack_history
 from scheduler.kube.schema import ConfigMapJson, Metadata
 from scheduler.kube.selectors import parse_selector
 from scheduler.simulator.configs import changed_config, choose_config
@@ -65,7 +68,18 @@ class Setup:
             pool = () if self.node_selector is None else parse_selector(self.node_selector)
         except ValueError as error:
             raise CommandError(f"--node-selector: {error}") from None
-        return Reader(world, self.scheduler_names, pool).read(items)
+        Reader(world, self.scheduler_names, pool).read(items)
+        _restore_history(world)
+        return world
+
+
+def _restore_history(world: World) -> None:
+    saved = world.configmaps.get(state.NAME)
+    if saved and (packed := saved.binary_data.get(state.HISTORY_KEY)):
+        try:
+            world.events.append(HistoryFound(unpack_history(packed)[1]))
+        except ValueError as error:
+            world.problems.append(f"The usage history in {state.NAME} is left out: {error}")
 
 
 @contextmanager

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from scheduler.engine.engine import Engine
+from scheduler.engine.metering import HistoryFound
 from scheduler.model import events as ev
 from scheduler.model import storage
 from scheduler.model.eviction import DisruptionBudget
 from scheduler.model.gang import Group
 from scheduler.model.objects import Namespace, Node, Pod, PriorityClass
+from scheduler.queues.history import Meter
 
 
 class State(Struct, frozen=True):
@@ -27,9 +29,12 @@ class State(Struct, frozen=True):
     capacities: list[storage.Capacity]
     attachments: list[storage.Attachment]
     pods: list[Pod]
+    # Queue, user and past usage.
+    meters: list[tuple[str, str, Meter]]
 
     def events(self) -> Iterator[ev.Event]:
         """For all but the pods."""
+        yield HistoryFound({(path, user): meter for path, user, meter in self.meters})
         yield from map(ev.NodeSeen, self.nodes)
         yield from map(ev.NamespaceSeen, self.namespaces)
         yield from map(ev.PriorityClassSeen, self.priority_classes)
@@ -68,4 +73,5 @@ def state_of(engine: Engine) -> State:
         list(stored[storage.Capacity].values()),
         list(stored[storage.Attachment].values()),
         pods,
+        [(*subject, meter) for subject, meter in engine.metering.read().items()],
     )

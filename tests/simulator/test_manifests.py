@@ -8,6 +8,9 @@ import pytest
 import yaml
 
 from scheduler.cli.what_if import Setup
+from scheduler.kube import state
+from scheduler.kube.saved_history import pack_history
+from scheduler.queues.history import Meter
 from scheduler.sandbox.objects import config_map, node, pod
 from scheduler.simulator.configs import changed_config, choose_config
 from scheduler.simulator.files import InputError, read_files
@@ -255,3 +258,16 @@ def test_a_change_that_the_scheduler_would_refuse_is_an_error(simulate):
         layers.append(simulate.world.configmaps)
     with pytest.raises(InputError, match=r"queues\.yaml is gone"):
         changed_config([name], *layers, (), choose_config([name], layers[0], (), []))
+
+
+@pytest.mark.parametrize(("heavy", "light"), ["ab", "ba"])
+def test_saved_past_usage_decides_who_goes_first(simulate, heavy, light):
+    config = yaml.safe_load(queue_file(queue("a"), queue("b")))
+    config["partitions"][0]["queues"][0]["properties"] = {"fairshare.halflife": "1h"}
+    meters = {(f"root.{heavy}", ""): Meter(0, 5000, {}, {"cpu": 1e7}, 3600, {"cpu": 4000})}
+    saved = state.config_keys(state.StoredConfig("", "", {}))
+    saved[state.HISTORY_KEY] = pack_history("writer", meters, 5000, 10**6)
+    header = {"apiVersion": "fairlead/v1", "kind": "Snapshot", "takenAt": 5000}
+    pods = pod("a", 4, **A), pod("b", 4, **B)
+    outcome = simulate(header, state.state_manifest(saved, [], ""), config, node("n"), *pods)
+    assert placed(outcome) == {light: "n"}
