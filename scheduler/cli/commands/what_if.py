@@ -28,7 +28,7 @@ Files = Annotated[
         help="Manifests or a queue file, as YAML or JSON. A folder, or - for standard input.",
     ),
 ]
-MoreFiles = Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")]
+MoreFiles = Annotated[list[str] | None, typer.Argument(hidden=True, metavar="FILE")]
 NodeSelector = Annotated[
     str | None, typer.Option(metavar="SELECTOR", help="As given to `fairlead run`.")
 ]
