@@ -2,7 +2,7 @@
 
 from scheduler.model.eviction import Motive
 from tests.batch.sim import Batch, Y, noted, pod, role, task_groups
-from tests.engine.cluster import Edit
+from tests.engine.cluster import Edit, gone
 
 MARK = f"internal.{Y}placeholder"
 SPARK = noted(**{f"{Y}app-id": "spark"})
@@ -59,3 +59,17 @@ def test_pods_with_the_id_that_stands_for_their_uid_are_apps_of_their_own():
     sim = Batch(found=[pod("x", unique), pod("y", unique, queue="b")])
     records = [(sim.record(uid).app, sim.record(uid).queue) for uid in "xy"]
     assert records == [("default-x", "root.a"), ("default-y", "root.b")]
+
+
+def test_placeholders_without_a_node_are_no_way_past_the_line():
+    """Anyone can create those, and a hold takes the next room ahead of all that waits."""
+    sim = Batch(cores=[4])
+    sim.send(pod("alone", SPARK, role("driver")))
+    sim.wait(31)
+    sim.send(pod("filler", cpu=3, queue="b"))
+    sim.send(pod("first-in-line", cpu=3, queue="b"))
+    late = pod("late", SPARK, task_groups(driver=(1, 1), executor=(3, 1)), role("executor"))
+    sim.step(*(placeholder(f"tg-{n}") for n in "abc"), late)
+    sim.let_victims_go()
+    sim.send(gone("pods", "filler"))
+    assert (sim.holds, sim.cores("root.b")) == (0, 3)

@@ -28,15 +28,19 @@ class Placeholders:
         assert pod.placeholder
         self.forget(pod.uid)
         self.pods[pod.uid] = pod
-        self._roles.setdefault(pod.placeholder.gang, Counter())[pod.placeholder.role] += 1
+        # One without a node has no room to pass on, and anyone may create it.
+        if pod.node:
+            self._roles.setdefault(pod.placeholder.gang, Counter())[pod.placeholder.role] += 1
         if not pod.terminating:
             self._evict_soon(pod.uid)
 
     def forget(self, uid: str) -> None:
         pod = self.pods.pop(uid, None)
-        if pod and pod.placeholder:
-            self._due.pop(uid, None)
-            self._timers.cancel(self._evict_soon, uid)
+        if pod is None:
+            return
+        self._due.pop(uid, None)
+        self._timers.cancel(self._evict_soon, uid)
+        if pod.placeholder and pod.node:
             self._roles[pod.placeholder.gang] -= Counter([pod.placeholder.role])
             if not self._roles[pod.placeholder.gang]:
                 del self._roles[pod.placeholder.gang]
