@@ -878,11 +878,13 @@ spec:
     - name: ownStamp
       expression: |-
         '{"user":' + variables.quotedUser + ',"groups":[' + variables.quotedGroups.join(',') + ']}'
+    # A claim that was made to one of our names has been checked.
     - name: needsProof
       expression: |-
         'yunikorn.apache.org/user.info' in variables.after &&
         (variables.after[?'yunikorn.apache.org/user.info'] != variables.before[?'yunikorn.apache.org/user.info'] ||
-          variables.schedulers[0] != variables.schedulers[1]) &&
+          variables.schedulers[0] != variables.schedulers[1] &&
+          !(variables.schedulers[1] in ["fairlead"])) &&
         !variables.isTrustedSubmitter && variables.mayBeOurs &&
         (size(variables.groups) == 0 || variables.claim != variables.ownStamp)
     - name: isBoundPod
@@ -900,7 +902,8 @@ spec:
       reason: Forbidden
       messageExpression: |-
         'yunikorn.apache.org/user.info names another user than you, ' + variables.user +
-        '. Only controllers and trusted submitters may submit for others'
+        '. Only controllers and trusted submitters may submit for others. ' +
+        'To submit as yourself, remove the annotation'
     - expression: |-
         !variables.needsProof || !variables.isWellFormed ||
         variables.claimedGroups.all(group, group in variables.quotedGroups)
@@ -1001,7 +1004,8 @@ spec:
         variables.mayMove ||
         ['yunikorn.apache.org/task-groups', 'yunikorn.apache.org/task-group-name',
           'yunikorn.apache.org/schedulingPolicyParameters', 'scheduling.x-k8s.io/pod-group',
-          'scheduling.k8s.io/group-name', 'volcano.sh/task-spec'].all(key,
+          'scheduling.k8s.io/group-name', 'volcano.sh/task-spec',
+          'fairlead/required-topology', 'fairlead/preferred-topology'].all(key,
           variables.labels[0][?key] == variables.labels[1][?key] &&
           variables.annotations[0][?key] == variables.annotations[1][?key])
       reason: Forbidden

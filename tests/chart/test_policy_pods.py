@@ -79,6 +79,9 @@ def test_a_running_pod_joins_no_gang(guarded, analyst):
     for edit in (
         metadata(labels={"scheduling.x-k8s.io/pod-group": "other"}),
         metadata(annotations={"yunikorn.apache.org/task-group-name": "other"}),
+        # Each of these makes a gang of its app.
+        metadata(annotations={keys.REQUIRED_TOPOLOGY: "zone"}),
+        metadata(annotations={keys.PREFERRED_TOPOLOGY: "zone"}),
     ):
         assert "the gang" in analyst.denial("PATCH", path, edit)
 
@@ -90,3 +93,11 @@ def test_a_claim_made_to_another_scheduler_is_checked_when_it_comes_to_us(guarde
     for name in ("fairlead", "default-scheduler"):
         switch = {"spec": {"template": {"spec": {"schedulerName": name}}}}
         assert "names another user" in analyst.denial("PATCH", path, switch)
+
+
+def test_anothers_workload_can_be_moved_to_the_default_scheduler(guarded, analyst):
+    path = store(guarded, "Deployment", AS_INTERN, **OURS)
+    switch = {"spec": {"template": {"spec": {"schedulerName": "default-scheduler"}}}}
+    assert analyst.denial("PATCH", path, switch) is None
+    switch["spec"]["template"]["metadata"] = {"annotations": {keys.USER_INFO: '{"user":"boss"}'}}
+    assert "names another user" in analyst.denial("PATCH", path, switch)

@@ -281,6 +281,7 @@ def test_settings_become_strings():
         ({"replicaCount": 2}, "replicaCount"),
         ({"replicas": -1}, "replicas"),
         ({"schedulerNames": []}, "schedulerNames"),
+        ({"schedulerNames": ["fairlead", "default-scheduler"]}, "Fairlead's own pods"),
         ({"image": {"digest": "abc"}}, "digest"),
         ({"log": {"format": "xml"}}, "format"),
         ({"metrics": {"port": 9080}}, "port"),

@@ -117,11 +117,13 @@ spec:
     - name: ownStamp
       expression: |-
         '{"user":' + variables.quotedUser + ',"groups":[' + variables.quotedGroups.join(',') + ']}'
+    # A claim that was made to one of our names has been checked.
     - name: needsProof
       expression: |-
         {{ $identityKey }} in variables.after &&
         (variables.after[?{{ $identityKey }}] != variables.before[?{{ $identityKey }}] ||
-          variables.schedulers[0] != variables.schedulers[1]) &&
+          variables.schedulers[0] != variables.schedulers[1] &&
+          !(variables.schedulers[1] in {{ toJson .Values.schedulerNames }})) &&
         !variables.isTrustedSubmitter && variables.mayBeOurs &&
         (size(variables.groups) == 0 || variables.claim != variables.ownStamp)
     - name: isBoundPod
@@ -139,7 +141,8 @@ spec:
       reason: Forbidden
       messageExpression: |-
         'yunikorn.apache.org/user.info names another user than you, ' + variables.user +
-        '. Only controllers and trusted submitters may submit for others'
+        '. Only controllers and trusted submitters may submit for others. ' +
+        'To submit as yourself, remove the annotation'
     - expression: |-
         !variables.needsProof || !variables.isWellFormed ||
         variables.claimedGroups.all(group, group in variables.quotedGroups)

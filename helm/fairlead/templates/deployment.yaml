@@ -1,3 +1,6 @@
+{{- if has "default-scheduler" .Values.schedulerNames -}}
+  {{- fail "schedulerNames: default-scheduler places Fairlead's own pods, and the webhook would hold up every workload. Let namespaces opt in instead." -}}
+{{- end -}}
 {{- $name := include "fairlead.name" . -}}
 {{- $selector := include "fairlead.selectorLabels" . -}}
 {{- $api := .Values.api -}}

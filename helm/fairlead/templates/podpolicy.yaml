@@ -72,7 +72,8 @@ spec:
         variables.mayMove ||
         ['yunikorn.apache.org/task-groups', 'yunikorn.apache.org/task-group-name',
           'yunikorn.apache.org/schedulingPolicyParameters', 'scheduling.x-k8s.io/pod-group',
-          'scheduling.k8s.io/group-name', 'volcano.sh/task-spec'].all(key,
+          'scheduling.k8s.io/group-name', 'volcano.sh/task-spec',
+          'fairlead/required-topology', 'fairlead/preferred-topology'].all(key,
           variables.labels[0][?key] == variables.labels[1][?key] &&
           variables.annotations[0][?key] == variables.annotations[1][?key])
       reason: Forbidden
