@@ -43,7 +43,8 @@ class Apps:
         self._queues_of: dict[str, dict[Queue, None]] = {}
 
     def open(self, app_id: str, path: str, first: Pod, opened_as: tuple[str, str]) -> App:
-        queue, namespace = self._tree.ensure(path), first.namespace
+        namespace = first.namespace
+        queue = self._tree.ensure(path, namespace)
         app = self.by_id[namespace, app_id] = App(app_id, queue, first, opened_as)
         queue.apps[app] = None
         self._journal.app_opened(app)

@@ -53,7 +53,6 @@ class Placement:
                 if path and self._accepts(path):
                     if fall_back_to_default:
                         self._check_room(path)
-                    self._tree.create_next_for(self._namespace)
                     self.chosen_by = _describe(number, rule.name, rule.value)
                     return path
         except _RuleError as error:
@@ -70,7 +69,6 @@ class Placement:
         for rule in self._rules:
             try:
                 if self._evaluate(rule) == path:
-                    self._tree.create_next_for(self._namespace)
                     return not self._tree.deepest(path).is_leaf
             except _RuleError:
                 continue

@@ -31,7 +31,6 @@ class QueueTree:
         # The namespace that each dynamic queue was created for, and their number by namespace.
         self._creators: dict[Queue, str] = {}
         self._created: Counter[str] = Counter()
-        self._next_creator = ""
 
     def configure(self, root: QueueConfig) -> None:
         """Apply a config. Queues that it no longer names drain; usage is untouched."""
@@ -71,12 +70,8 @@ class QueueTree:
             return f"there may be at most {MAX_CREATED:,} dynamic queues", room_for(None)
         return None
 
-    def create_next_for(self, namespace: str) -> None:
-        """What the next `ensure` creates counts against this namespace."""
-        self._next_creator = namespace
-
-    def ensure(self, path: str) -> Queue:
-        """The queue at this path. Missing levels are created as dynamic queues."""
+    def ensure(self, path: str, namespace: str) -> Queue:
+        """The queue at this path. Missing levels become dynamic queues of this namespace's."""
         queue = self.deepest(path)
         missing = path.split(".")[len(queue.lineage) :]
         for level, name in enumerate(missing, 1):
@@ -84,8 +79,8 @@ class QueueTree:
             self.derive(queue)
             self._note(queue, True)
             if name != RECOVERY:
-                self._creators[queue] = self._next_creator
-                self._created[self._next_creator] += 1
+                self._creators[queue] = namespace
+                self._created[namespace] += 1
         return queue
 
     def prune(self, queue: Queue) -> None:

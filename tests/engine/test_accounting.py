@@ -118,7 +118,7 @@ def test_finished_work_leaves_nothing_behind():
         (lambda e: e.blockers.by_causes.clear(), "either ready or parked"),
         (lambda e: next(iter(e.blockers.by_causes.values())).lots.clear(), "cannot reach it"),
         (lambda e: e.reports.counts.update([Why.NO_QUEUE]), "waiting pods are counted"),
-        (lambda e: e.tree.ensure("root.stray"), "empty and not in the config"),
+        (lambda e: e.tree.ensure("root.stray", "default"), "empty and not in the config"),
         (lambda e: e.nodes.host("stray"), "gone and empty"),
     ],
 )
