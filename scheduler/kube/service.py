@@ -5,9 +5,9 @@ import logging
 import secrets
 import socket
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import kopf
@@ -25,9 +25,9 @@ from scheduler.kube.gangs.group_watch import follow
 from scheduler.kube.gangs.stand_ins import StandInKeeper
 from scheduler.kube.inbox import Inbox
 from scheduler.kube.leader_label import keep_label, remove_label
+from scheduler.kube.leadership import Leadership
 from scheduler.kube.lease import Lease
 from scheduler.kube.operator import start_operator
-from scheduler.kube.polling import until
 from scheduler.kube.preflight import check_access
 from scheduler.kube.reporter import Reporter
 from scheduler.kube.shadow import Shadow
@@ -41,15 +41,8 @@ from scheduler.model.labels import Requirement
 
 logger = logging.getLogger(__name__)
 
-_DRAIN_WRITES_SECONDS = 5.0
-_DRAIN_REPORTS_SECONDS = 0.5
-_REFLECTION_SECONDS = 1.0
-# After this long, a new list is quicker than waiting for a watch that lags.
-_CATCH_UP_SECONDS = 3.0
 # Far longer than the largest list or reload takes.
 ENGINE_PATIENCE_SECONDS = 60.0
-# A standby may have a view. But its takeover costs a list, so a short fault is waited out.
-STALE_PATIENCE_SECONDS = 45.0
 
 
 @dataclass(frozen=True)
@@ -81,7 +74,6 @@ class Service:
         identity = f"{options.pod or socket.gethostname()}_{secrets.token_hex(4)}"
         self._options = options
         self._connection = connection
-        self._telemetry = telemetry
         self._on_settings = on_settings
         self._owners: list[dict[str, str]] = []
         self._api = api = Api(connection, telemetry, self._write_window)
@@ -143,9 +135,21 @@ class Service:
             options.is_dry_run,
             self._may_write,
         )
-        self._term: Term | None = None
-        self._has_caught_up = False
-        self._settings = Settings()
+        post, reporter = self._inbox.post, self._reporter
+        self._leadership = Leadership(
+            self._lease,
+            self.engine,
+            self.cluster,
+            self._adapter,
+            self._config,
+            reporter,
+            telemetry,
+            post,
+            self._start,
+            partial(
+                Term, api, self.cluster, reporter, telemetry, post, self._may_write, self._start
+            ),
+        )
         self._tasks: set[asyncio.Task[None]] = set()
         self._failure: asyncio.Future[None] = loop.create_future()
         telemetry.inbox_depth.set_function(lambda: self.engine.inbox_depth)
@@ -156,7 +160,7 @@ class Service:
         self._owners += await check_access(self._api, server, options.namespace, options.owner)
         self.engine.start()
         # The first try comes before the first list, so that a lone replica lists only once.
-        election = await self._take_up_role()
+        await self._take_up_role()
         stop_operator = asyncio.Event()
         operator_tasks = await start_operator(
             self._adapter, self.cluster.mirrors, server, stop_operator
@@ -182,7 +186,7 @@ class Service:
             done, _ = await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
             logger.info("Stopping")
             # Also after a failure, so that the standby need not wait for the Lease to expire.
-            await self._hand_over(election)
+            await self._leadership.hand_over()
             if labelling:
                 await remove_label(*own_pod, labelling)
             for ending in done:
@@ -194,16 +198,14 @@ class Service:
             stop_operator.set()
             await asyncio.wait([operator], timeout=2)
 
-    async def _take_up_role(self) -> asyncio.Task[None] | None:
-        """Returns the election, if there is one."""
+    async def _take_up_role(self) -> None:
         if self._shadow:
             logger.info("This is a dry run: nothing is written to the cluster")
             self._inbox.post(LeadershipChanged(True))
         elif self._options.elect_leader:
-            return self._start(self._elect(await self._lease.contend(self._lead)))
+            await self._leadership.join_election()
         else:
-            self._lead(True)
-        return None
+            self._leadership.lead(True)
 
     def _write_window(self) -> float:
         if self._shadow:
@@ -224,72 +226,22 @@ class Service:
         if not task.cancelled() and (error := task.exception()) and not self._failure.done():
             self._failure.set_exception(error)
 
-    async def _elect(self, pause: float) -> None:
-        was_fit = True
-        while True:
-            await asyncio.sleep(pause)
-            if self._term is None:
-                # Once the engine answers, no bind that it decided in our last term is on its way.
-                await asyncio.wrap_future(self.engine.ask(lambda _: None))
-            is_fit = all(each.stuck_for < STALE_PATIENCE_SECONDS for each in self.cluster.mirrors)
-            if was_fit and not is_fit:
-                logger.warning("Leaving the Lease to others until the view is complete again")
-            pause, was_fit = await self._lease.contend(self._lead, is_fit), is_fit
-
-    def _lead(self, leading: bool) -> None:
-        self._telemetry.leader.set(leading)
-        self.cluster.stand_ins.change_leadership()
-        if self._term:
-            self._term.end()
-            self._term = None
-        self._has_caught_up = False
-        if not leading:
-            self._inbox.post(LeadershipChanged(False))
-        else:
-            self._term = Term(
-                self._api,
-                self.cluster,
-                self._reporter,
-                self._telemetry,
-                self._inbox.post,
-                self._may_write,
-                self._start,
-            )
-            self._term.configure(self._settings)
-            self._term.start(self._catch_up(self._lease.inherited_version))
-            self._config.review()
-
-    async def _catch_up(self, version: int | None) -> None:
-        """A warm watch may not yet show the last binds of the replica before us."""
-        pods = self.cluster.pods
-        if version is not None:
-            await until(lambda: pods.is_complete)
-        if version is None or not await _in_time(
-            until(lambda: pods.has_reached(version)), _CATCH_UP_SECONDS
-        ):
-            self._adapter.list_again("pods")
-        self._has_caught_up = True
-        self._inbox.post(LeadershipChanged(True))
-        await until(lambda: pods.is_complete)
-        self._reporter.review(pods.values)
-
     def _configure(self, configured: Configured) -> None:
-        self._settings = settings = configured.settings
+        settings = configured.settings
         self._on_settings(settings)
         self.cluster.stand_ins.image = settings.stand_in_image
-        if self._term:
-            self._term.configure(settings)
+        self._leadership.configure(settings)
         self._inbox.post(configured)
         self.cluster.config_delivered()
 
     def _admit_group(self, key: GangKey) -> None:
-        if self._term:
-            self._term.admit_group(key)
+        if term := self._leadership.term:
+            term.admit_group(key)
 
     def _carry_out(self, effects: list[Effect]) -> None:
         for effect in effects:
-            if self._term:
-                self._term.carry_out(effect)
+            if term := self._leadership.term:
+                term.carry_out(effect)
             elif self._shadow:
                 self._shadow.carry_out(effect)
             elif isinstance(effect, Report):
@@ -301,26 +253,3 @@ class Service:
         while self.engine.busy_for < ENGINE_PATIENCE_SECONDS:
             await asyncio.sleep(1)
         raise RuntimeError(f"The scheduling thread is stuck here:\n{self.engine.whereabouts()}")
-
-    async def _hand_over(self, election: asyncio.Task[None] | None) -> None:
-        if (term := self._term) is None:
-            return
-        reports = asyncio.create_task(_in_time(self._reporter.drain(), _DRAIN_REPORTS_SECONDS))
-        if not await _in_time(term.drain(), _DRAIN_WRITES_SECONDS):
-            logger.warning("A bind or an eviction may still land, so the Lease is left to expire")
-            return
-        # The reply to a bind has no version, so our own watch must show it first.
-        is_reflected = await _in_time(until(term.is_reflected), _REFLECTION_SECONDS)
-        await reports
-        if election:
-            election.cancel()
-            pods = self.cluster.pods
-            can_vouch = is_reflected and self._has_caught_up and pods.is_complete
-            await _in_time(self._lease.release(pods.newest_change if can_vouch else None), 2)
-
-
-async def _in_time(work: Awaitable[None], seconds: float) -> bool:
-    with suppress(TimeoutError):
-        await asyncio.wait_for(work, seconds)
-        return True
-    return False

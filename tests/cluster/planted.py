@@ -4,7 +4,7 @@ import sys
 
 from scheduler.cli.main import app
 from scheduler.engine.engine import Engine
-from scheduler.kube import binder, cluster, service
+from scheduler.kube import binder, cluster, leadership, service
 from scheduler.model.events import PodSeen
 
 
@@ -45,7 +45,7 @@ if __name__ == "__main__":
         plant_in_translation()
     elif bug == "impatience":
         binder._DOUBT_SECONDS = 0.3
-        service.STALE_PATIENCE_SECONDS = 2
+        leadership.STALE_PATIENCE_SECONDS = 2
     else:
         plant_in_engine({"failure": planted_failure, "loop": planted_loop}[bug])
     app(prog_name="fairlead")
