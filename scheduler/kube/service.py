@@ -23,6 +23,7 @@ from scheduler.kube.connection import Connection
 from scheduler.kube.desk import Desk
 from scheduler.kube.gangs.group_watch import follow
 from scheduler.kube.gangs.stand_ins import StandInKeeper
+from scheduler.kube.gangs.writer import GangWriter
 from scheduler.kube.inbox import Inbox
 from scheduler.kube.leader_label import keep_label, remove_label
 from scheduler.kube.leadership import Leadership
@@ -95,7 +96,11 @@ class Service:
             lambda effects: loop.call_soon_threadsafe(self._carry_out, effects),
         )
         self._inbox = Inbox(self.engine)
-        self._shadow = Shadow(self.engine, self._inbox.post) if options.is_dry_run else None
+        self._shadow = (
+            Shadow(self.engine, self._inbox.post, self._count_succeeded)
+            if options.is_dry_run
+            else None
+        )
         self._unbound = Unbound()
         self._reporter = Reporter(api, self._unbound, telemetry, identity, self._may_write)
         self._config = ConfigSource(
@@ -136,6 +141,10 @@ class Service:
             self._may_write,
         )
         post, reporter = self._inbox.post, self._reporter
+        # For a dry run, which has no term. Its `api` lets only reads through.
+        self._gang_reader = GangWriter(
+            api, self._unbound, reporter, self.cluster.groups, post, lambda: True
+        )
         self._leadership = Leadership(
             self._lease,
             self.engine,
@@ -237,6 +246,9 @@ class Service:
     def _admit_group(self, key: GangKey) -> None:
         if term := self._leadership.term:
             term.admit_group(key)
+
+    def _count_succeeded(self, key: GangKey) -> None:
+        self._start(self._gang_reader.count_succeeded(key))
 
     def _carry_out(self, effects: list[Effect]) -> None:
         for effect in effects:

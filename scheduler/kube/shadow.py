@@ -13,6 +13,7 @@ from scheduler.engine.thread import EngineThread
 from scheduler.engine.views import Charge, charges
 from scheduler.model import effects as fx
 from scheduler.model import events as ev
+from scheduler.model.gang import GangKey
 from scheduler.model.objects import Pod
 from scheduler.model.resources import CPU, format_amount
 
@@ -29,7 +30,13 @@ class _Decision(NamedTuple):
 
 
 class Shadow:
-    def __init__(self, engine: EngineThread, post: Callable[[ev.Event], None]) -> None:
+    def __init__(
+        self,
+        engine: EngineThread,
+        post: Callable[[ev.Event], None],
+        count_succeeded: Callable[[GangKey], None],
+    ) -> None:
+        self._count_succeeded = count_succeeded
         self._engine = engine
         self._post = post
         self._decisions: asyncio.Queue[_Decision] = asyncio.Queue()
@@ -66,6 +73,8 @@ class Shadow:
                         self._note(victim.pod, "evict", f"would be evicted. {victim.note}")
             case fx.Fail(pod, message):
                 self._note(pod, "fail", f"would be marked Failed. {message}")
+            case fx.CountSucceeded(key):
+                self._count_succeeded(key)
 
     async def run(self) -> None:
         # The engine admits no pod before that.

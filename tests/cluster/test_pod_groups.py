@@ -63,6 +63,16 @@ def test_a_replacement_does_not_wait_for_a_new_gang(world):
     stays(lambda: world.node_of("rerun"), None)
 
 
+def test_a_dry_run_counts_the_members_that_have_succeeded(world):
+    world.node()
+    create_group(world, PLUGINS, "g", 2)
+    world.pod("done", nodeName="n1", **in_group(PLUGINS, "g"))
+    world.finish("done", "Succeeded")
+    world.pod("again", **in_group(PLUGINS, "g"))
+    shadow = world.start("--dry-run")
+    eventually(lambda: shadow.logged("again would be bound"))
+
+
 def test_volcano_groups_are_claimed_only_on_request(world, proxy):
     world.node()
     world.start(proxy=proxy)
