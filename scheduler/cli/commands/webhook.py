@@ -69,7 +69,10 @@ def webhook(
     log_format: LogFormat = LogFormat.TEXT,
     log_level: LogLevel = LogLevel.INFO,
 ) -> None:
-    """Stamp submitters on pods and check the ConfigMaps, until SIGTERM or Ctrl-C."""
+    """Stamp submitters on pods and check the ConfigMaps, until SIGTERM or Ctrl-C.
+
+    It listens only once the chart's Secret and webhook configurations exist.
+    """
     served = address(listen, "--listen")
     probes = address(metrics_listen, "--metrics-listen") if metrics_listen else None
 
