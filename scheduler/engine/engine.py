@@ -14,6 +14,7 @@ from scheduler.model.objects import Namespace, Node, Pod
 from scheduler.model.refusal import Refusal, Why
 from scheduler.nodes.node_changes import changes_between
 from scheduler.queues.gang import Phase
+from scheduler.queues.tree import room_for
 
 # A few milliseconds of work, after which new events get their turn.
 ATTEMPTS_PER_STEP = 128
@@ -87,7 +88,7 @@ class Engine(Parts):
 
     @property
     def _has_loose_ends(self) -> bool:
-        return bool(self.deferred.woken) or (
+        return bool(self.deferred.woken or self.tree.relieved) or (
             self.is_placing
             and bool(
                 self._waiting_for_volumes.woken or self.pledges.waiting.woken or self.gangs.marked
@@ -98,6 +99,7 @@ class Engine(Parts):
         """Act on what has changed. Room that is already promised is handed out here, first."""
         while self._has_loose_ends:
             self.pods.readmit(self.deferred.woken)
+            self._hand_out_queues()
             if self.is_placing:
                 self.placer.settle_volume_waits()
                 self.placer.settle_pledges()
@@ -109,6 +111,15 @@ class Engine(Parts):
             self.order.cluster_resized()
         for blocker in self.blockers.take_cleared():
             self.order.offer(blocker)
+
+    def _hand_out_queues(self) -> None:
+        """One pod at a time, since thousands may wait for the room that one queue has left."""
+        relieved, self.tree.relieved = self.tree.relieved, {}
+        for namespace in relieved:
+            for ask in self.deferred.waiting_on(room_for(namespace)):
+                if not self.tree.has_room(namespace):
+                    break
+                self.pods.readmit([ask])
 
     def _renew_pledges(self) -> None:
         self._is_new_to_leading = False

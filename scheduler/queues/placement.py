@@ -151,8 +151,8 @@ class Placement:
         if path not in self._tree.queues and (
             lack := self._tree.lack_of_room(path, self._namespace)
         ):
-            reason, room = lack
-            self._paths += [path, room]
+            reason, changes = lack
+            self._paths += [path, *changes]
             raise _RuleError(f"queue {path} cannot be created yet, because {reason}")
 
     def _note(self, path: str, problem: str) -> None:

@@ -13,8 +13,13 @@ MAX_CREATED_PER_NAMESPACE = 10_000
 
 
 def room_for(namespace: str | None) -> str:
-    """Announced like a path when a queue goes that was created for this namespace, or for any."""
+    """What pods wait for at the limit of this namespace, or of all. No path looks like it."""
     return f" {namespace}" if namespace else " "
+
+
+def _first_of(namespace: str) -> str:
+    """Announced like a path when the last queue goes that was created for this namespace."""
+    return f"{room_for(namespace)} first"
 
 
 class QueueTree:
@@ -31,6 +36,8 @@ class QueueTree:
         # The namespace that each dynamic queue was created for, and their number by namespace.
         self._creators: dict[Queue, str] = {}
         self._created: Counter[str] = Counter()
+        # The namespaces that have got room for a queue back. None stands for the total.
+        self.relieved: dict[str | None, None] = {}
 
     def configure(self, root: QueueConfig) -> None:
         """Apply a config. Queues that it no longer names drain; usage is untouched."""
@@ -58,17 +65,24 @@ class QueueTree:
             queue = queue.children[name]
         return queue
 
-    def lack_of_room(self, path: str, namespace: str) -> tuple[str, str] | None:
+    def lack_of_room(self, path: str, namespace: str) -> tuple[str, list[str]] | None:
         """Why no more queues may be created for this path, and what announces a change."""
         missing = path.count(".") + 1 - len(self.deepest(path).lineage)
         own = self._created[namespace]
         if own + missing > MAX_CREATED_PER_NAMESPACE:
             limit = f"{MAX_CREATED_PER_NAMESPACE:,} dynamic queues"
-            return f"the pods of one namespace may create at most {limit}", room_for(namespace)
+            return f"the pods of one namespace may create at most {limit}", [room_for(namespace)]
         # A namespace always gets its first queue, so that others cannot shut it out.
         if own and len(self._creators) + missing > MAX_CREATED:
-            return f"there may be at most {MAX_CREATED:,} dynamic queues", room_for(None)
+            changes = [room_for(None), _first_of(namespace)]
+            return f"there may be at most {MAX_CREATED:,} dynamic queues", changes
         return None
+
+    def has_room(self, namespace: str | None) -> bool:
+        """For one more queue, under the limit of this namespace or of all."""
+        if namespace is None:
+            return len(self._creators) < MAX_CREATED
+        return self._created[namespace] < MAX_CREATED_PER_NAMESPACE
 
     def ensure(self, path: str, namespace: str) -> Queue:
         """The queue at this path. Missing levels become dynamic queues of this namespace's."""
@@ -101,8 +115,8 @@ class QueueTree:
         self._created[namespace] -= 1
         if not self._created[namespace]:
             del self._created[namespace]
-        self._on_come_or_go(room_for(namespace))
-        self._on_come_or_go(room_for(None))
+            self._on_come_or_go(_first_of(namespace))
+        self.relieved[namespace] = self.relieved[None] = None
 
     def _adopt(self, queue: Queue, config: QueueConfig) -> None:
         self._uncount(queue)

@@ -248,6 +248,28 @@ def test_a_pod_beyond_its_namespaces_queues_waits_until_one_goes(crowded):
     assert crowded.record("more").queue == "root.more"
 
 
+def test_a_queue_that_goes_retries_only_the_pods_that_it_makes_room_for(crowded, monkeypatch):
+    crowded.send(sim.pod("deep", "root.needs.two"))
+    crowded.send(*(sim.pod(f"w{n}", f"root.w{n}") for n in range(20)))
+    admission, tried = crowded.engine.pods.admission, []
+    admit = admission.admit_waiting
+    monkeypatch.setattr(
+        admission, "admit_waiting", lambda ask, now: tried.append(ask.pod.name) or admit(ask, now)
+    )
+    crowded.end("one")
+    crowded.wait(31)
+    assert (tried, "w0" in crowded.bound()) == (["deep", "w0"], True)
+
+
+def test_a_namespace_whose_last_queue_goes_gets_another_above_the_total(crowded):
+    crowded.send(*(sim.pod(f"o{n}", f"root.o{n}", namespace="other") for n in range(2)))
+    crowded.send(*(sim.pod(f"t{n}", f"root.t{n}", namespace="third") for n in range(2)))
+    assert "at most 5 dynamic queues" in crowded.refusal("t1").message
+    crowded.end("t0")
+    crowded.wait(31)
+    assert "t1" in crowded.bound()
+
+
 def test_a_waiting_pod_uses_the_queue_that_another_namespace_creates(crowded):
     crowded.send(sim.pod("more", "root.more"))
     crowded.send(sim.pod("theirs", "root.more", namespace="other"))
