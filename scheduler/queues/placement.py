@@ -53,7 +53,6 @@ class Placement:
                 if path and self._accepts(path):
                     if fall_back_to_default:
                         self._check_room(path)
-                    self._tree.create_next_for(self._namespace)
                     self.chosen_by = _describe(number, rule.name, rule.value)
                     return path
         except _RuleError as error:
@@ -70,7 +69,6 @@ class Placement:
         for rule in self._rules:
             try:
                 if self._evaluate(rule) == path:
-                    self._tree.create_next_for(self._namespace)
                     return not self._tree.deepest(path).is_leaf
             except _RuleError:
                 continue
@@ -153,8 +151,8 @@ class Placement:
         if path not in self._tree.queues and (
             lack := self._tree.lack_of_room(path, self._namespace)
         ):
-            reason, room = lack
-            self._paths += [path, room]
+            reason, changes = lack
+            self._paths += [path, *changes]
             raise _RuleError(f"queue {path} cannot be created yet, because {reason}")
 
     def _note(self, path: str, problem: str) -> None:
