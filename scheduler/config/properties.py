@@ -77,6 +77,10 @@ class Properties(BaseModel):
         duration(zero_means=0.0),
         _PassedDown(),
     ] = 0.0
+    # Zero is no limit. A queue cannot lengthen that of a queue above it.
+    max_run_time: Annotated[
+        float, Field(validation_alias="pod.maxruntime"), duration(zero_means=0.0)
+    ] = 0.0
     # Zero turns backoff off.
     backoff_asks: Annotated[
         Count,

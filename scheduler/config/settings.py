@@ -9,7 +9,7 @@ from typing import Annotated
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from scheduler.config.problems import BadValue, Problem, describe
-from scheduler.config.values import choice, from_text
+from scheduler.config.values import choice, duration, from_text, whole_number
 
 QUEUE_FILE_SUFFIX = ".yaml"
 
@@ -120,6 +120,17 @@ class Settings(BaseModel):
     evictions_per_minute: Annotated[
         int | None, Field(validation_alias="service.maxEvictionsPerMinute"), from_text(_cap)
     ] = None
+    reserves: Annotated[_Switch, Field(validation_alias="service.reservations")] = True
+    reservation_delay: Annotated[
+        float, Field(validation_alias="service.reservationDelay"), duration(zero_means=2.0)
+    ] = 2.0
+    reservation_timeout: Annotated[
+        float, Field(validation_alias="service.reservationTimeout"), duration(zero_means=3600.0)
+    ] = 3600.0
+    max_reserved_percent: Annotated[
+        int, Field(validation_alias="service.maxReservedNodesPercent"), whole_number(0, 100)
+    ] = 10
+    backfills: Annotated[_Switch, Field(validation_alias="service.backfill")] = True
     claims_volcano_groups: Annotated[
         _Switch, Field(validation_alias="service.claimVolcanoGroups")
     ] = False

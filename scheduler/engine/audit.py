@@ -25,6 +25,7 @@ def audit(engine: Engine) -> list[str]:
         *_neighbours(engine),
         *_gangs(engine),
         *_standings(engine),
+        *_reservations(engine),
         *_leftovers(engine),
     ]
 
@@ -56,7 +57,7 @@ def _usage(engine: Engine) -> Iterator[str]:
         if dict(account.used) != dict(totals[account]):
             yield f"{account} counts {dict(account.used)}, its grants {dict(totals[account])}"
     for host in engine.nodes.hosts.values():
-        free = {name: max(0, amount - totals[host][name]) for name, amount in host.max.items()}
+        free = {name: max(0, n - totals[host][name]) for name, n in host.open_capacity.items()}
         if host.node and engine.nodes.most_free([host.row], free) != free:
             yield f"the columns of {host} do not show {free} free"
 
@@ -166,6 +167,16 @@ def _standings(engine: Engine) -> Iterator[str]:
         pledged = {uid for pledge in engine.pledges.of.values() for uid in pledge.uids}
         if standing is Standing.PLEDGED and not grants.keys() <= pledged:
             yield "room is pledged without a pledge"
+
+
+def _reservations(engine: Engine) -> Iterator[str]:
+    book = engine.book
+    kept = {account: each for each in book.by_claimant.values() for account in each.room}
+    if kept != book.by_account:
+        yield "each account must have one reservation at most, and be listed with it"
+    for account in _accounts(engine) - kept.keys():
+        if account.withheld:
+            yield f"{account} withholds room without a reservation"
 
 
 def _can_be_woken(child: Contender, blocker: Blocker) -> bool:

@@ -1,7 +1,7 @@
 """The scheduling cycle. It takes events and the time, and returns effects."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from scheduler.config.schema import Partition, QueueFile
 from scheduler.config.settings import Settings
@@ -14,6 +14,7 @@ from scheduler.model.gang import GangKey, Group
 from scheduler.model.objects import Namespace, Node, Pod
 from scheduler.model.refusal import Refusal, Why
 from scheduler.nodes.node_changes import changes_between
+from scheduler.queues.app import Cohort
 from scheduler.queues.gang import Phase
 from scheduler.queues.tree import room_for
 
@@ -48,7 +49,7 @@ class Engine(Parts):
             return self.timers.next_due
         if self._slice_ran_out:
             return -math.inf
-        parts = (self.timers, self.survey, self.preemptor, self.evictions)
+        parts = (self.timers, self.survey, self.preemptor, self.evictions, self.rounds)
         return min(part.next_due for part in parts)
 
     def step(self, events: Iterable[ev.Event], now: float) -> list[Effect]:
@@ -64,12 +65,21 @@ class Engine(Parts):
         self._wake()
         if self.is_placing:
             if self._is_new_to_leading:
-                self._renew_pledges()
+                self._take_over()
             self.gangs.placeholders.evict_due()
             if changed:
                 self.preemptor.request()
             self.preemptor.run_due()
-            changed |= self._place_some()
+            has_new_terms, placed = self.rounds.run_due(), self.placer.binds
+            has_tried = self._place_some()
+            # An attempt that a round has asked for, and that has failed, is no news to it.
+            if (
+                changed
+                or self.placer.binds > placed
+                or (has_tried and not self.rounds.has_just_run)
+            ):
+                self.rounds.request()
+            changed |= has_tried or has_new_terms
             if self.evictions.send_due():
                 self.preemptor.request()
             if changed:
@@ -109,8 +119,12 @@ class Engine(Parts):
                 self.placer.settle_volume_waits()
                 self.placer.settle_pledges()
                 self.gangs.review()
-        if self.is_placing:
-            self.holds.find_homes(has_new_room=bool(self.ledger.relieved_hosts))
+        if self.is_placing and self.holds.roles:
+            # A gang that runs has been promised its room before anybody reserved it.
+            with self.book.lifted(self.book.on_nodes if self.holds.has_homeless else ()):
+                self.holds.find_homes(has_new_room=bool(self.ledger.relieved_hosts))
+        if self.book.by_account:
+            self.book.follow_releases(self.timers.now)
         if self._cluster_resized:
             self._cluster_resized = False
             self.order.cluster_resized()
@@ -126,11 +140,16 @@ class Engine(Parts):
                     break
                 self.pods.readmit([ask])
 
-    def _renew_pledges(self) -> None:
+    def _take_over(self) -> None:
+        """Room that an earlier leader had promised must be promised again before any is given."""
         self._is_new_to_leading = False
         if self.ledger.leaving:
-            members = (each for app in self.apps.by_id.values() for each in app.members.values())
-            self.placer.renew_pledges(each for m in members for each in m.cohorts.values())
+            self.placer.renew_pledges(self._cohorts())
+        self.rounds.run(list(self._cohorts()))
+
+    def _cohorts(self) -> Iterator[Cohort]:
+        members = (each for app in self.apps.by_id.values() for each in app.members.values())
+        return (cohort for member in members for cohort in member.cohorts.values())
 
     def _place_some(self) -> bool:
         """Returns whether anything was tried."""
@@ -138,7 +157,8 @@ class Engine(Parts):
         self._slice_ran_out = False
         while True:
             # A placement can bring what others wait for, such as a pod to be near.
-            if self._waiting_shapes.woken or self.ledger.relieved_hosts or self._has_loose_ends:
+            has_room = self.ledger.relieved_hosts or self.ledger.relieved_accounts
+            if has_room or self._waiting_shapes.woken or self._has_loose_ends:
                 self._wake()
             if not placer.may_bind:
                 break
@@ -198,6 +218,8 @@ class Engine(Parts):
                 self._change_group(key, group)
             case ev.SucceededCounted(key, number):
                 self.gangs.count_succeeded(key, number)
+            case ev.JobRead(job, end):
+                self.ends.note_job(job, end)
             case ev.BudgetChanged(namespace, name, budget):
                 self.protections.set_budget(namespace, name, budget)
             case ev.EvictionsStopped(refused, spared):
@@ -244,6 +266,7 @@ class Engine(Parts):
         else:
             self.fit.remove_node(name)
         self.holds.node_changed(host)
+        self.book.node_changed(host)
         self._cluster_resized = True
 
     def _configure(self, event: Configured) -> None:
@@ -271,6 +294,7 @@ class Engine(Parts):
         # A member may now be charged to another group.
         self.gangs.marked.update((gang, None) for gang in self.gangs.by_key.values() if gang.whole)
         self._configure_preemption(partition, settings)
+        self.rounds.configure(settings)
 
     def _configure_preemption(self, partition: Partition, settings: Settings) -> None:
         self.preemptor.is_enabled = partition.preemption.enabled
@@ -329,6 +353,7 @@ class Engine(Parts):
             return
         self._is_new_to_leading = True
         # The next leader decides these afresh, and any bind that did land shows in the watch.
+        self.book.cancel_all()
         self.placer.in_flight.clear()
         self.placer.delayed.clear()
         self._stop_evictions([ask.pod.uid for ask in self.evictions.orders])

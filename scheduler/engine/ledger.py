@@ -44,6 +44,8 @@ class Ledger:
         self.leaving: dict[str, None] = {}
         # No later than the first end of a grace period among those.
         self.first_grace_end = math.inf
+        # Roughly, for the pods that have a deadline.
+        self.ends: dict[str, float] = {}
         # Where room has appeared since `Blockers` last looked.
         self.relieved_accounts: dict[Account, None] = {}
         self.relieved_hosts: dict[Host, None] = {}
@@ -68,6 +70,7 @@ class Ledger:
         if old:
             if (old.host.name, old.accounts) == (node, accounts) and _weigh_alike(old.pod, pod):
                 self.grants[pod.uid] = Grant(pod, old.host, accounts, old.standing)
+                self._note_end(pod)
                 self._fit.neighbours.relabel_pod(old.pod, pod, old.host)
                 if standing is not old.standing:
                     self.set_standing(pod.uid, standing)
@@ -76,6 +79,8 @@ class Ledger:
         host = self._nodes.host(node)
         grant = self.grants[pod.uid] = Grant(pod, host, accounts, standing)
         host.occupants[pod.uid] = None
+        if pod.lifetime:
+            self._note_end(pod)
         for name, amount in pod.shape.request:
             host.used[name] += amount
             for account in accounts:
@@ -93,6 +98,7 @@ class Ledger:
         if grant is None:
             return None
         del grant.host.occupants[uid]
+        self.ends.pop(uid, None)
         for account in (grant.host, *grant.accounts):
             used = account.used
             for name, amount in grant.pod.shape.request:
@@ -148,6 +154,10 @@ class Ledger:
         for uid in stuck:
             self.set_standing(uid, Standing.STUCK)
         return stuck
+
+    def _note_end(self, pod: Pod) -> None:
+        if pod.lifetime and pod.lifetime.deadline:
+            self.ends[pod.uid] = pod.lifetime.end_from(pod.created)
 
     def _total(self, grant: Grant, sign: int) -> None:
         if grant.standing is None:

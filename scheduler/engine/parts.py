@@ -21,6 +21,10 @@ from scheduler.engine.preemption.preemptor import Preemptor
 from scheduler.engine.preemption.protections import Protections
 from scheduler.engine.preemption.search import Search
 from scheduler.engine.reports import Reports
+from scheduler.engine.reservations.book import Book
+from scheduler.engine.reservations.ends import Ends
+from scheduler.engine.reservations.passes import Passes
+from scheduler.engine.reservations.rounds import Rounds
 from scheduler.engine.survey import Survey
 from scheduler.engine.timers import Timers
 from scheduler.engine.volume_waits import VolumeWaits
@@ -97,6 +101,12 @@ class Parts:
             self._priority_classes,
             self.journal,
         )
+        self.ends = Ends(self.pods.asks, timers, effects)
+        self.book = Book(ledger, self.nodes, order)
+        self.passes = Passes(ledger, fit, self.book, self.ends, timers)
+        self.rounds = Rounds(
+            ledger, fit, order, self.blockers, self.book, self.passes, self.ends, timers
+        )
         self.over_quota = OverQuota(ledger, fit, self.protections, self.evictions)
         self.preemptor = Preemptor(
             ledger,
@@ -108,6 +118,7 @@ class Parts:
             self.evictions,
             self.pledges,
             self.over_quota,
+            self.book,
             self.tree.root,
         )
         self.placer = Placer(
@@ -122,6 +133,9 @@ class Parts:
             self.preemptor,
             self.pledges,
             self.evictions,
+            self.book,
+            self.passes,
+            self.ends,
             reports,
             effects,
         )

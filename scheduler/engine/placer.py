@@ -11,6 +11,9 @@ from scheduler.engine.preemption.pledges import Pledge, Pledges
 from scheduler.engine.preemption.preemptor import Preemptor
 from scheduler.engine.preemption.search import Plan
 from scheduler.engine.reports import Reports
+from scheduler.engine.reservations.book import Book
+from scheduler.engine.reservations.ends import Ends
+from scheduler.engine.reservations.passes import Passes
 from scheduler.engine.seating import Seats
 from scheduler.engine.timers import Timers
 from scheduler.engine.volume_waits import VolumeWaits
@@ -19,8 +22,8 @@ from scheduler.model.refusal import Refusal, Why
 from scheduler.model.storage import VolumePlan
 from scheduler.nodes.fit import Choice, Fit
 from scheduler.queues.app import Ask, Cohort
-from scheduler.queues.gang import Gang, Want
-from scheduler.queues.headroom import find_shortage
+from scheduler.queues.gang import Gang, Want, wants_of
+from scheduler.queues.headroom import find_shortage, find_withheld
 from scheduler.queues.lots import Cause
 from scheduler.queues.order import FairOrder
 
@@ -47,6 +50,9 @@ class Placer:
         preemptor: Preemptor,
         pledges: Pledges,
         evictions: Evictions,
+        book: Book,
+        passes: Passes,
+        ends: Ends,
         reports: Reports,
         effects: list[Effect],
     ) -> None:
@@ -61,8 +67,12 @@ class Placer:
         self._preemptor = preemptor
         self._pledges = pledges
         self._evictions = evictions
+        self._book = book
+        self._passes = passes
+        self._ends = ends
         self._reports = reports
         self._effects = effects
+        self.binds = 0
         self.in_flight: set[str] = set()
         self.delayed: set[str] = set()
 
@@ -78,11 +88,16 @@ class Placer:
                 return self._attempt_gang(cohort, gang)
             if gang.holds and self._fill_hold(ask, cohort, gang):
                 return 2
-        if shortage := find_shortage(cohort.member, cohort.shape.request):
+        shortage = find_shortage(cohort.member, cohort.shape.request)
+        if self._book.by_account and not shortage:
+            shortage = find_withheld({cohort.member: cohort.shape.request})
+        if shortage:
             return self._refuse(cohort, shortage.simplified())
         shape, stances = self._fit.with_stances(ask.pod, cohort.shape)
         known = self._blockers.known_misfit(shape)
         if choice := None if known else self._fit.choose(ask.pod, shape, stances):
+            if self._book.by_claimant:
+                self._book.cancel_for(ask)
             self._pods.place(ask, choice.host.name)
             self._bind(ask, choice)
         elif shape is cohort.shape:
@@ -132,7 +147,7 @@ class Placer:
         effort = 0
         for cohort in self._preemptor.claimants(cohorts):
             while cohort.asks and effort < _MAX_RENEWALS:
-                wants, gang = _wants_of(cohort)
+                wants, gang = wants_of(cohort)
                 effort += len(wants)
                 plan = (
                     self._preemptor.plan(cohort, wants) if self._is_refused(cohort, gang) else None
@@ -172,21 +187,37 @@ class Placer:
         return bool(outcome)
 
     def _refuse(self, cohort: Cohort, cause: Cause) -> int:
+        if self._book.by_account and (placed := self._use_reserved_room(cohort)):
+            return placed
         if not self._preemptor.is_hopeful(cohort):
             self._park(cohort, cause)
             return 1
-        wants, gang = _wants_of(cohort)
+        wants, gang = wants_of(cohort)
         if plan := self._preemptor.plan(cohort, wants):
             self._pledge(plan, gang)
             return _PLACEMENTS_PER_SEARCH * len(wants)
         self._park(cohort, cause)
         return 2
 
+    def _use_reserved_room(self, cohort: Cohort) -> int:
+        """Returns how many it has placed."""
+        wants, gang = wants_of(cohort)
+        if (found := self._passes.seat(cohort, wants)) is None:
+            return 0
+        seats, backfilled = found
+        placed = self._seat(seats, gang)
+        for ask in placed if backfilled else ():
+            self._ends.confine(ask)
+            self._book.await_too(ask.pod.uid, backfilled)
+        self._launch(seats, gang)
+        return len(seats)
+
     def _park(self, cohort: Cohort, cause: Cause) -> None:
         self._order.park(cohort, self._blockers.close_for(cohort, cause))
 
     def _seat(self, seats: Seats, gang: Gang | None) -> list[Ask]:
         """Charge them all. Returns the asks and the holds."""
+        self._book.cancel_for(gang or seats[0][0].ask)
         placed = self._gangs.seat(gang, seats) if gang else []
         for want, choice in seats:
             if want.ask:
@@ -230,14 +261,9 @@ class Placer:
 
     def _send(self, ask: Ask, node: str, volumes: tuple[VolumePlan, ...] = ()) -> None:
         assert ask.member
+        self.binds += 1
         self.in_flight.add(ask.pod.uid)
-        bind = Bind(ask.pod, node, ask.member.record, volumes)
+        is_timed = not volumes and (ask.pod.lifetime or ask.member.app.queue.max_run_time)
+        deadline = self._ends.begin(ask) if is_timed else 0
+        bind = Bind(ask.pod, node, ask.member.record, volumes, deadline=deadline)
         self._effects.append(self._gangs.records.stamp(bind, ask.gang) if ask.gang else bind)
-
-
-def _wants_of(cohort: Cohort) -> tuple[list[Want], Gang | None]:
-    """Of its first ask, with the gang if that ask stands for one."""
-    ask = cohort.asks.first()
-    if ask.gang and ask is ask.gang.whole:
-        return ask.gang.wants, ask.gang
-    return [Want(ask.pod, cohort.member, ask)], None

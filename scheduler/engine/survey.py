@@ -14,7 +14,7 @@ from scheduler.model.shape import Request
 from scheduler.nodes.fit import Fit
 from scheduler.queues.app import App, Ask, Member
 from scheduler.queues.gang import Gang
-from scheduler.queues.headroom import find_shortage, find_shortages
+from scheduler.queues.headroom import find_shortage, find_shortages, find_withheld
 from scheduler.queues.lots import Cause
 from scheduler.queues.queue import Queue
 
@@ -82,6 +82,10 @@ class Survey:
             cause = shortage or cohort.shape
             if cohort.blocker.is_open and not shortage:
                 continue
+            kept = None if shortage else find_withheld({cohort.member: cohort.shape.request})
+            if kept and self._fit.table.find(cohort.shape):
+                self._reports.show_to_parked(cohort.asks, kept.reserved())
+                continue
             if cause not in refusals:
                 refusals[cause] = (
                     shortage.refusal() if shortage else self._fit.explain(cohort.shape)
@@ -113,6 +117,8 @@ class Survey:
             if gang.has_deadline:
                 timed_queues.add(queue)
         refusal = shortage.refusal("gang") if shortage else None
+        if not (refusal or gang.lack) and (kept := find_withheld(gang.demand)):
+            refusal = kept.reserved("gang")
         if gang.lack and gang.lack.lies_with_pod:
             refusal = refusal or gang.lack
         for member, request in () if refusal or gang.lack is None else gang.demand.items():

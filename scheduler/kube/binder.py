@@ -152,7 +152,9 @@ class Binder:
             "target": {"kind": "Node", "name": bind.node},
         }
         path = pod_path(pod.namespace, pod.name)
-        reply = await self._api.call("bind", "POST", f"{path}/binding", binding)
+        reply = await self._set_deadline(bind, path) if bind.deadline else None
+        if reply is None or reply.ok:
+            reply = await self._api.call("bind", "POST", f"{path}/binding", binding)
         outcome = Outcome.BOUND if reply.ok else await self._interpret(bind, reply)
         self._outcomes[outcome].inc()
         if outcome is Outcome.BOUND:
@@ -161,6 +163,14 @@ class Binder:
             if waiting:
                 self._telemetry.arrival_to_bind.observe(now - waiting.first_seen)
         return outcome, reply
+
+    async def _set_deadline(self, bind: Bind, path: str) -> Reply:
+        """Before the bind, so that the pod never runs without it."""
+        patch = {
+            "metadata": {"uid": bind.pod.uid},
+            "spec": {"activeDeadlineSeconds": bind.deadline},
+        }
+        return await self._api.call("deadline", "PATCH", path, patch)
 
     async def _write_volumes(self, bind: Bind) -> tuple[Outcome, Reply]:
         """A failed write needs no settling: if it landed after all, the next plan builds on it."""

@@ -83,6 +83,8 @@ class PodSpec(Json, frozen=True):
     node_name: str = ""
     scheduler_name: str = ""
     service_account_name: str = ""
+    active_deadline_seconds: int = 0
+    termination_grace_period_seconds: int = 30
     priority: int | None = None
     priority_class_name: str = ""
     preemption_policy: str = ""
@@ -111,6 +113,7 @@ class ContainerStatus(Json, frozen=True):
 
 class PodStatus(Json, frozen=True):
     phase: str = ""
+    start_time: str | None = None
     conditions: tuple[Condition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()

@@ -12,6 +12,7 @@ from scheduler.kube.evictor import Evictor
 from scheduler.kube.gangs.phases import Phases
 from scheduler.kube.gangs.pod_groups import VOLCANO
 from scheduler.kube.gangs.writer import GangWriter
+from scheduler.kube.jobs import JobReader
 from scheduler.kube.reporter import Reporter
 from scheduler.kube.telemetry import Telemetry
 from scheduler.model import effects as fx
@@ -45,6 +46,7 @@ class Term:
             lambda: may_write() and cluster.is_complete,
         )
         self._gangs = GangWriter(api, cluster.unbound, reporter, cluster.groups, post, may_write)
+        self._jobs = JobReader(api, post)
         self._phases = Phases(api, cluster.volcano_phases, may_write, self.start)
         self.start(self._binder.run())
 
@@ -81,6 +83,8 @@ class Term:
                 self.start(self._gangs.fail(effect))
             case fx.RecordProgress():
                 self.start(self._gangs.record(effect))
+            case fx.ReadJob():
+                self.start(self._jobs.read(effect))
             case fx.StandIns():
                 self._cluster.stand_ins.want(effect)
             case fx.CountSucceeded(key):

@@ -1,5 +1,6 @@
 """From a pod's JSON to the engine's `Pod`."""
 
+import re
 from collections.abc import Container
 from datetime import datetime
 
@@ -12,6 +13,7 @@ from scheduler.kube.pod_size import pod_request
 from scheduler.kube.rule_limits import above
 from scheduler.kube.schema import Metadata, PodJson
 from scheduler.model.gang import GangKey, Placeholder
+from scheduler.model.lifetime import USUAL, JobKey, Lifetime
 from scheduler.model.objects import Claim, Pod
 from scheduler.model.refusal import Refusal, Why
 from scheduler.model.resources import MAX_RESOURCE_TYPES
@@ -19,6 +21,7 @@ from scheduler.model.shape import Constraints, Shape
 
 # Annotations may be far longer than labels, and these go into the Binding and into messages.
 MAX_NAME_LENGTH = 2048
+_OBJECT_NAME = re.compile(r"[a-z0-9][a-z0-9.-]{0,252}")
 _UNIQUE_SUFFIX = "-uniqueautogen"
 
 
@@ -60,7 +63,20 @@ def translate_pod(pod: PodJson, scheduler_names: Container[str]) -> Pod | None:
         grace_ends=_seconds(meta.deletion_timestamp),
         progress=read_progress(meta.annotations) if node and claim and claim.gang else None,
         placeholder=placeholder,
+        lifetime=_lifetime(pod) if spec.active_deadline_seconds or not node else None,
     )
+
+
+def _lifetime(pod: PodJson) -> Lifetime | None:
+    meta, spec, job = pod.metadata, pod.spec, None
+    for owner in () if spec.node_name else meta.owner_references:
+        # Owners are free text, and this one goes into a path.
+        if owner.kind == "Job" and owner.controller and _OBJECT_NAME.fullmatch(owner.name):
+            job = JobKey(meta.namespace, owner.name, owner.uid)
+    deadline, grace = spec.active_deadline_seconds, spec.termination_grace_period_seconds
+    if not (deadline or job) and grace == USUAL.grace:
+        return None
+    return Lifetime(deadline, grace, _seconds(pod.status.start_time) if spec.node_name else 0, job)
 
 
 def _placeholder(pod: PodJson) -> Placeholder | None:

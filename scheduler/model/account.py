@@ -20,7 +20,17 @@ class Holder(StrEnum):
 class Account:
     """What one node, app or queue uses, or one user or group within one queue."""
 
-    __slots__ = ("apps", "holder", "max", "max_apps", "name", "queue", "used")
+    __slots__ = (
+        "apps",
+        "holder",
+        "max",
+        "max_apps",
+        "name",
+        "queue",
+        "used",
+        "withheld",
+        "withheld_for",
+    )
 
     def __init__(self, holder: Holder, name: str, queue: str = "") -> None:
         self.holder = holder
@@ -32,6 +42,9 @@ class Account:
         # These point into the config in force; a reload swaps them and leaves usage alone.
         self.max = UNLIMITED
         self.max_apps = 0
+        # Kept from all but a reservation's claimant, which the second names.
+        self.withheld = UNLIMITED
+        self.withheld_for = ""
 
     def __str__(self) -> str:
         where = f" in queue {self.queue}" if self.queue else ""

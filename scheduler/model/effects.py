@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from scheduler.model.eviction import Motive
 from scheduler.model.gang import GangKey, Progress, Template
+from scheduler.model.lifetime import JobKey
 from scheduler.model.objects import Pod, Record
 from scheduler.model.refusal import Refusal
 from scheduler.model.storage import VolumePlan
@@ -18,6 +19,8 @@ class Bind(Struct, frozen=True, gc=False):
     # Its stand-ins must be removed first.
     gang: GangKey | None = None
     progress: Progress | None = None
+    # The `activeDeadlineSeconds` to give the pod first, or 0.
+    deadline: int = 0
 
 
 class Report(Struct, frozen=True, gc=False):
@@ -65,4 +68,8 @@ class CountSucceeded(Struct, frozen=True, gc=False):
     gang: GangKey
 
 
-Effect = Bind | Report | Evict | Fail | RecordProgress | StandIns | CountSucceeded
+class ReadJob(Struct, frozen=True, gc=False):
+    job: JobKey
+
+
+Effect = Bind | Report | Evict | Fail | RecordProgress | StandIns | CountSucceeded | ReadJob

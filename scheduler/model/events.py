@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from scheduler.model.eviction import DisruptionBudget
 from scheduler.model.gang import GangKey, Group
+from scheduler.model.lifetime import JobKey
 from scheduler.model.objects import Namespace, Node, Pod, PriorityClass
 from scheduler.model.storage import StorageObject
 
@@ -62,6 +63,12 @@ class GroupChanged(Event, frozen=True):
 class SucceededCounted(Event, frozen=True):
     gang: GangKey
     number: int
+
+
+class JobRead(Event, frozen=True):
+    job: JobKey
+    # When its deadline is up.
+    end: float
 
 
 class BudgetChanged(Event, frozen=True):

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from scheduler.model.eviction import Conduct
 from scheduler.model.gang import Membership, Placeholder, Progress
+from scheduler.model.lifetime import Lifetime
 from scheduler.model.refusal import Refusal
 from scheduler.model.resources import Resources
 from scheduler.model.shape import Preferences, Presence, Shape, Taint
@@ -59,6 +60,8 @@ class Pod(Struct, frozen=True, gc=False):
     grace_ends: int = 0
     progress: Progress | None = None
     placeholder: Placeholder | None = None
+    # None if it is the usual one, or cannot matter.
+    lifetime: Lifetime | None = None
 
 
 class Node(Struct, frozen=True, gc=False):

@@ -77,16 +77,14 @@ class Shortage(Struct, frozen=True):
         account = self.account
         if self.resource == APPS:
             return 0 < account.max_apps < len(account.apps) + self.asked
-        limit = account.max.get(self.resource)
-        return limit is not None and account.used.get(self.resource, 0) + self.asked > limit
+        return self.resource in account.max and self.asked > self._open()
 
     def simplified(self) -> "Shortage":
         """A lesser shortage that also holds now, and that many asks have in common."""
         account, name = self.account, self.resource
         if name == APPS:
             return self
-        left = account.max[name] - account.used.get(name, 0)
-        return Shortage(account, name, roundest_between(left, self.asked))
+        return Shortage(account, name, roundest_between(self._open(), self.asked))
 
     def refusal(self, asker: str = "pod") -> Refusal:
         account = self.account
@@ -107,6 +105,16 @@ class Shortage(Struct, frozen=True):
             f"{self._limit()}, and pods that wait ahead take the rest of it."
             f"{self._reading(asker)}",
         )
+
+    def reserved(self, asker: str = "pod") -> Refusal:
+        """For a pod that would fit, were the rest of the quota not withheld."""
+        account = self.account
+        text = f"{account} keeps the rest of its {self._limit()} for {account.withheld_for}."
+        return Refusal(Why.QUOTA_SPOKEN_FOR, text + self._reading(asker))
+
+    def _open(self) -> int:
+        account, name = self.account, self.resource
+        return account.max[name] - account.used.get(name, 0) - account.withheld.get(name, 0)
 
     def _limit(self) -> str:
         if self.resource == APPS:

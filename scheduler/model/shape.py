@@ -12,6 +12,8 @@ Token = tuple[str | int, ...]
 # A CSI driver, and its handle for one volume.
 Disk = tuple[str, str]
 
+HOSTNAME = "kubernetes.io/hostname"
+
 
 def as_request(amounts: Resources) -> Request:
     return tuple(sorted((name, amount) for name, amount in amounts.items() if amount > 0))
@@ -102,6 +104,12 @@ class Shape(Struct, frozen=True, gc=False, cache_hash=True):
     request: Request
     constraints: Constraints = Constraints()
     needs: Needs | None = None
+
+    @property
+    def is_apart(self) -> bool:
+        """Whether two such pods may be unable to share a node."""
+        needs = self.needs
+        return bool(needs and (needs.ports or any(s.key == HOSTNAME for s in needs.anti_affinity)))
 
 
 class GangShape(Shape, frozen=True):

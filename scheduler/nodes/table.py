@@ -11,7 +11,7 @@ from scheduler.model.account import Account, Holder
 from scheduler.model.objects import Node
 from scheduler.model.refusal import Refusal, lack_of, no_node, no_node_for
 from scheduler.model.resources import CPU, MAX_AMOUNT, MEMORY, PODS, Resources
-from scheduler.model.shape import Shape
+from scheduler.model.shape import Request, Shape
 from scheduler.nodes.columns import Column, Columns, Mask
 from scheduler.nodes.failure import Failure
 from scheduler.nodes.filters import Filters
@@ -39,6 +39,15 @@ class Host(Account):
         # Usage is the sum of used * weight, so each weight is already divided by capacity.
         self.weights: list[tuple[str, float]] = []
 
+    @property
+    def open_capacity(self) -> Resources:
+        return {name: amount - self.withheld.get(name, 0) for name, amount in self.max.items()}
+
+    def has_room(self, request: Request) -> bool:
+        """Reserved or not."""
+        used, capacity = self.used, self.max
+        return all(used.get(name, 0) + n <= capacity.get(name, 0) for name, n in request)
+
 
 class NodeTable:
     def __init__(self) -> None:
@@ -52,6 +61,7 @@ class NodeTable:
         # Rebuilt on demand, so that a burst of node changes is paid for once.
         self._filters: Filters | None = None
         self._capacities: dict[str, Column] = {}
+        self._reserved: dict[Host, None] = {}
 
     def __len__(self) -> int:
         return len(self._free.rows)
@@ -105,7 +115,8 @@ class NodeTable:
         del self._names[rank]
         self._order[host.row] = _LAST
         self._shift_ranks(rank, -1)
-        host.node, host.max = None, {}
+        host.node, host.max, host.withheld = None, {}, {}
+        self._reserved.pop(host, None)
         self._filters = None
         self.refresh(host)
 
@@ -118,6 +129,14 @@ class NodeTable:
             self._weigh(host)
             self.refresh(host)
 
+    def withhold(self, host: Host, amounts: Resources) -> None:
+        """The columns then show only the room that is open to all."""
+        host.withheld = amounts
+        self._reserved.pop(host, None)
+        if host.node:
+            self._reserved.update({host: None} if amounts else {})
+            self.refresh(host)
+
     def refresh(self, host: Host) -> None:
         """Bring the columns up to date with the host's account."""
         used = host.used
@@ -126,7 +145,7 @@ class NodeTable:
                 del self.hosts[host.name]
             return
         row, free = host.row, self._free.amounts
-        for name, capacity in host.max.items():
+        for name, capacity in (host.open_capacity if host.withheld else host.max).items():
             left = capacity - used.get(name, 0)
             free[name][row] = left if left > 0 else 0
         self._order[row] = self._score(host) + (self._order.item(row) & _RANK_MASK)
@@ -139,7 +158,7 @@ class NodeTable:
         row = int(order.argmin())
         host = self._free.items[row]
         if host is not None and eligible[row]:
-            used, capacity = host.used, host.max
+            used, capacity = host.used, host.open_capacity if host.withheld else host.max
             for name, amount in shape.request:
                 if used.get(name, 0) + amount > capacity.get(name, 0):
                     break
@@ -148,11 +167,10 @@ class NodeTable:
         return self.first_of(self.with_room(shape, eligible).nonzero()[0])
 
     def suits(self, host: Host, shape: Shape) -> bool:
-        """Whether this one node's spec suits the shape, and it has room for it."""
+        """Whether this one node's spec suits the shape, and it has room, reserved or not."""
         if host.node is None or not self.filters().eligible(shape.constraints)[host.row]:
             return False
-        used, capacity = host.used, host.max
-        return all(used.get(name, 0) + n <= capacity.get(name, 0) for name, n in shape.request)
+        return host.has_room(shape.request)
 
     def copies(self, shape: Shape, at_most: int, if_empty: bool = False) -> Column:
         """For how many pods of this shape each node has room."""
@@ -225,6 +243,10 @@ class NodeTable:
             count(words, barred)
         for failure in before_room:
             count(failure.words, failure.barred)
+        if reserved := [host.row for host in self._reserved if host.has_room(shape.request)]:
+            barred = np.zeros_like(left)
+            barred[reserved] = True
+            count("node(s) were reserved", barred & ~self.with_room(shape, left))
         short, suitable = [], left.copy()
         for failure in after_room:
             suitable[failure.barred] = False
@@ -250,6 +272,13 @@ class NodeTable:
 
     def most_free_among(self, nodes: Mask, resource: str) -> int:
         return int((self._free_of(resource) * nodes).max())
+
+    def mean_per_pod(self, nodes: Mask, resource: str) -> float:
+        amount, pods = (
+            (self._capacity_of(name) - self._free_of(name))[nodes].sum(dtype=float)
+            for name in (resource, PODS)
+        )
+        return float(amount / max(1.0, pods))
 
     def _capacity_of(self, name: str) -> Column:
         if name not in self._free.amounts:

@@ -128,6 +128,8 @@ class Ask:
         "bound_at",
         "claim",
         "cohort",
+        "confined_to",
+        "ends_at",
         "gang",
         "member",
         "pod",
@@ -153,6 +155,9 @@ class Ask:
         self.since = 0.0
         # Zero unless this process has seen it both waiting and bound.
         self.bound_at = 0.0
+        # The deadline that it backfills under, until its bind is sent. Then its end, if it has one.
+        self.confined_to = 0
+        self.ends_at = 0.0
         # When this process first saw it bound, as a pod of its present app.
         self.runs_since: float | None = None
         self.shown: Refusal | None = None

@@ -21,7 +21,7 @@ from scheduler.model.objects import Pod
 from scheduler.model.refusal import Refusal
 from scheduler.model.resources import PODS, is_counted
 from scheduler.model.shape import ANYWHERE, Constraints, Request, Shape, as_request
-from scheduler.queues.app import Ask, Member
+from scheduler.queues.app import Ask, Cohort, Member
 
 _MAX_PIECES = 1000
 _serials = count()
@@ -197,6 +197,14 @@ class Gang:
         ] + holds
         self.demand = demand_of(self.wants)
         return ""
+
+
+def wants_of(cohort: Cohort) -> tuple[list[Want], Gang | None]:
+    """Of its first ask, with the gang if that ask stands for one."""
+    ask = cohort.asks.first()
+    if ask.gang and ask is ask.gang.whole:
+        return ask.gang.wants, ask.gang
+    return [Want(ask.pod, cohort.member, ask)], None
 
 
 def own_key(ask: Ask) -> str:

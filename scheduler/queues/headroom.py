@@ -45,6 +45,15 @@ def find_shortages(
                 yield Shortage(account, name, amount)
 
 
+def find_withheld(demand: Mapping[Member, Request]) -> Shortage | None:
+    """The first limit that would hold all this, but for what a reservation keeps there."""
+    if not any(account.withheld for member in demand for account in member.accounts):
+        return None
+    asked = totals_by_account(demand).items()
+    shortages = (Shortage(each, *pair) for each, amounts in asked for pair in amounts.items())
+    return next((each for each in shortages if each.account.withheld and each.persists()), None)
+
+
 def totals_by_account(demand: Mapping[Member, Request]) -> dict[Account, Counter[str]]:
     """Of the resources that each account limits."""
     totals: dict[Account, Counter[str]] = {}

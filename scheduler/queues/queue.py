@@ -46,6 +46,8 @@ class Queue(Level):
         self.template: ChildTemplate | None = None
         self.guaranteed: Resources = UNLIMITED
         self.nearest_max: Resources = UNLIMITED
+        # The shortest of its own and its ancestors', in seconds, or 0.
+        self.max_run_time = 0.0
         self.user_limits: dict[str, Limit] = {}
         self.group_limits: dict[str, Limit] = {}
 
@@ -72,6 +74,9 @@ class Queue(Level):
 
         own = source.properties if source and self.name != RECOVERY else Properties()
         self.properties = own.inheriting(parent.properties) if parent else own
+
+        run_times = (own.max_run_time, parent.max_run_time if parent else 0.0)
+        self.max_run_time = min(filter(None, run_times), default=0.0)
 
         quota = Quota()
         if source:

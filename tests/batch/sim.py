@@ -101,6 +101,8 @@ class Batch(Cluster):
         self.failed = {}
         self.stand_ins = {}
         self.succeeded = []
+        # By name, when each Job's deadline is up.
+        self.jobs = {}
         # UIDs whose eviction the API server refuses.
         self.protected = set()
         nodes = [k8s.node(f"a{index}", cpu=cpu) for index, cpu in enumerate(cores)]
@@ -136,6 +138,7 @@ class Batch(Cluster):
         notes = record_annotations(bind.record)
         notes |= progress_annotation(bind.progress) if bind.progress else {}
         patch = k8s.merged(noted(**notes), {"spec": {"nodeName": bind.node}})
+        patch["spec"] |= {"activeDeadlineSeconds": bind.deadline} if bind.deadline else {}
         return [ev.BindAnswered(bind.pod.uid), Edit("pods", bind.pod.uid, patch)]
 
     def receive(self, effect):
@@ -150,6 +153,8 @@ class Batch(Cluster):
             case fx.StandIns(key, _, wanted):
                 self.stand_ins[key.name] = sum(number for _, number in wanted)
                 return []
+            case fx.ReadJob(job):
+                return [ev.JobRead(job, self.jobs[job.name])] if job.name in self.jobs else []
             case fx.CountSucceeded(key):
                 return [ev.SucceededCounted(key, self.succeeded.count(key.name))]
         return super().receive(effect)

@@ -48,6 +48,10 @@ class Holds:
         self._may_find_homes = False
         self._are_mixed = False
 
+    @property
+    def has_homeless(self) -> bool:
+        return bool(self._homeless)
+
     def add(self, gang: Gang, role: str | None, pod: Pod, member: Member, node: str) -> Ask:
         hold = Ask(pod, _NO_CLAIM)
         hold.gang = gang

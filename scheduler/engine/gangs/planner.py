@@ -14,7 +14,7 @@ from scheduler.model.resources import roundest_between
 from scheduler.model.shape import ANYWHERE, Constraints, Crowd, Shape
 from scheduler.nodes.fit import Fit
 from scheduler.queues.gang import Gang, Want
-from scheduler.queues.headroom import find_shortages
+from scheduler.queues.headroom import find_shortages, find_withheld
 from scheduler.queues.lots import Cause
 from scheduler.queues.order import FairOrder
 
@@ -39,7 +39,7 @@ class Planner:
         self._in_debt_until = 0.0
 
     def plan(self, gang: Gang) -> Seats | Cause:
-        if shortage := next(find_shortages(gang.demand), None):
+        if shortage := next(find_shortages(gang.demand), None) or find_withheld(gang.demand):
             return shortage.simplified()
         if cause := self._lack_of_room(gang):
             return cause

@@ -23,6 +23,7 @@ from scheduler.engine.preemption.over_quota import OverQuota
 from scheduler.engine.preemption.pledges import Pledges
 from scheduler.engine.preemption.protections import Protections
 from scheduler.engine.preemption.search import Plan, Search
+from scheduler.engine.reservations.book import Book
 from scheduler.engine.timers import Timers
 from scheduler.model.account import Holder
 from scheduler.model.eviction import Motive
@@ -58,6 +59,7 @@ class Preemptor:
         evictions: Evictions,
         pledges: Pledges,
         over_quota: OverQuota,
+        book: Book,
         root: Queue,
     ) -> None:
         self._ledger = ledger
@@ -69,6 +71,7 @@ class Preemptor:
         self._evictions = evictions
         self._pledges = pledges
         self._over_quota = over_quota
+        self._book = book
         self._root = root
         self.is_enabled = True
         # Whether anything that waits may preempt, now or after its delay.
@@ -117,7 +120,11 @@ class Preemptor:
             mandate = Mandate()
         if mandate.identity is None and not self._ledger.leaving:
             return None
-        plan = self._search.find(wants, mandate)
+        with self._book.lifted(self._book.on_nodes):
+            plan = self._search.find(wants, mandate)
+        if plan and self._book.by_account and not (plan.units or plan.awaited):
+            # It has found room that is reserved, and evicting nobody gives it no right to that.
+            plan = None
         self._spend(self._search.work * 1e-6, was_fruitful=plan is not None)
         if plan:
             self._evictions.order(plan.units, lambda victim: _explain(ask, victim, mandate))

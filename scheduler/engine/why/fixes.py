@@ -9,12 +9,12 @@ from scheduler.engine.engine import Engine
 from scheduler.engine.why.explanation import Change, Fix
 from scheduler.engine.why.limit_changes import raise_limits
 from scheduler.engine.why.lineup import Lineup, Outlook
-from scheduler.engine.why.new_nodes import HOSTNAME, NodeKind
+from scheduler.engine.why.new_nodes import NodeKind
 from scheduler.engine.why.pod_changes import loosened, seat, smaller, tolerating
 from scheduler.engine.why.words import rounded, spoken_all
 from scheduler.model.objects import Pod
 from scheduler.model.resources import PODS, Resources
-from scheduler.model.shape import Needs, Shape, Toleration
+from scheduler.model.shape import HOSTNAME, Needs, Shape, Toleration
 from scheduler.nodes.filters import named_nodes
 from scheduler.nodes.fit import Fit
 from scheduler.nodes.table import Host

@@ -12,7 +12,6 @@ from scheduler.model.objects import Pod
 from scheduler.model.resources import CPU, MEMORY, Resources
 from scheduler.queues.gang import total_of
 
-HOSTNAME = "kubernetes.io/hostname"
 # A made-up resource, of which a node has one, for pods that may not share a node with their like.
 _ALONE = ""
 
@@ -49,9 +48,7 @@ def size_for(pods: Sequence[Pod]) -> Counter[str]:
 
 
 def _apartness(pod: Pod) -> Counter[str]:
-    needs = pod.shape.needs
-    is_apart = needs and (needs.ports or any(each.key == HOSTNAME for each in needs.anti_affinity))
-    return Counter({_ALONE: 1} if is_apart else {})
+    return Counter({_ALONE: 1} if pod.shape.is_apart else {})
 
 
 def _hold(number: int, requests: list[Counter[str]], room: Resources) -> bool:

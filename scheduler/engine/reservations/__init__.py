@@ -1,0 +1,1 @@
+"""Room that is kept for work which smaller pods would starve, and backfill into it."""
