@@ -125,6 +125,10 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims, persistentvolumes]
     verbs: [get, list, watch]
+  # For the deadline of a Job whose pod could backfill.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
@@ -152,10 +156,10 @@ rules:
   - apiGroups: [fairlead]
     resources: [records]
     verbs: [record]
-  # For stand-in pods. The policy confines this to them, so without the policy it is not granted.
+  # For stand-in pods and deadlines. Without the policies that confine it, this is not granted.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [create, delete]
+    verbs: [create, delete, patch]
 ---
 # Source: fairlead/templates/webhookrbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -928,6 +932,48 @@ spec:
         only Fairlead writes the annotations fairlead/queue, fairlead/app, fairlead/user and
         fairlead/gang. To choose a queue, set the label yunikorn.apache.org/queue
 ---
+# Source: fairlead/templates/deadline-policy.yaml
+# The right to patch pods is the right to swap their images. This leaves Fairlead's account only
+# the deadline of a pod that it is about to bind.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/instance: fairlead
+    app.kubernetes.io/name: fairlead
+    app.kubernetes.io/version: 0.1.0
+  name: fairlead-deadlines
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [pods]
+  matchConditions:
+    - name: sent-by-fairlead
+      expression: request.userInfo.username == 'system:serviceaccount:fairlead:fairlead'
+  validations:
+    # A repeated request, which changes nothing, may arrive after the bind.
+    - expression: |-
+        object.spec.schedulerName in ["fairlead"] &&
+        (!has(oldObject.spec.nodeName) ||
+          object.spec.?activeDeadlineSeconds == oldObject.spec.?activeDeadlineSeconds)
+      reason: Forbidden
+      message: Fairlead may set a deadline only on its own pods, before they have a node
+    - expression: |-
+        [[object, oldObject], [oldObject, object]].all(pair,
+          [dyn(pair[0].spec)].all(one, [dyn(pair[1].spec)].all(other,
+            one.all(field, field == 'activeDeadlineSeconds' ||
+              field in other && one[field] == other[field])))) &&
+        object.metadata.?labels == oldObject.metadata.?labels &&
+        object.metadata.?annotations == oldObject.metadata.?annotations &&
+        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+        object.metadata.?finalizers == oldObject.metadata.?finalizers
+      reason: Forbidden
+      message: Fairlead may change nothing in a pod but its activeDeadlineSeconds
+---
 # Source: fairlead/templates/podpolicy.yaml
 # Keeps Fairlead's pods from going round the scheduler, or from becoming somebody else's.
 apiVersion: admissionregistration.k8s.io/v1
@@ -1088,6 +1134,20 @@ metadata:
     app.kubernetes.io/version: 0.1.0
 spec:
   policyName: fairlead
+  validationActions: [Deny]
+
+---
+# Source: fairlead/templates/deadline-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: fairlead
+    app.kubernetes.io/name: fairlead
+    app.kubernetes.io/version: 0.1.0
+  name: fairlead-deadlines
+spec:
+  policyName: fairlead-deadlines
   validationActions: [Deny]
 
 ---

@@ -43,6 +43,8 @@ class Overview(Struct, frozen=True):
     apps_completed: int
     gangs: Mapping[Phase, int]
     holds: int
+    reservations: int
+    reserved_nodes: int
     is_deciding: bool
     # By queue, amounts times seconds.
     used_seconds: Mapping[str, Mapping[str, float]]
@@ -102,6 +104,8 @@ def overview(engine: Engine) -> Overview:
         apps_completed=engine.apps.completed,
         gangs=Counter(gang.phase for gang in engine.gangs.by_key.values()),
         holds=len(engine.holds.roles),
+        reservations=len(engine.book.by_claimant),
+        reserved_nodes=sum(len(each.hosts) for each in engine.book.on_nodes),
         is_deciding=engine.is_placing,
         used_seconds=engine.metering.counters(),
     )

@@ -46,6 +46,10 @@ class Account:
         self.withheld = UNLIMITED
         self.withheld_for = ""
 
+    def open(self, resource: str) -> int:
+        """What is left to all of a resource that it limits."""
+        return self.max[resource] - self.used.get(resource, 0) - self.withheld.get(resource, 0)
+
     def __str__(self) -> str:
         where = f" in queue {self.queue}" if self.queue else ""
         return f"{self.holder.capitalize()} {self.name}{where}"

@@ -77,14 +77,14 @@ class Shortage(Struct, frozen=True):
         account = self.account
         if self.resource == APPS:
             return 0 < account.max_apps < len(account.apps) + self.asked
-        return self.resource in account.max and self.asked > self._open()
+        return self.resource in account.max and self.asked > account.open(self.resource)
 
     def simplified(self) -> "Shortage":
         """A lesser shortage that also holds now, and that many asks have in common."""
         account, name = self.account, self.resource
         if name == APPS:
             return self
-        return Shortage(account, name, roundest_between(self._open(), self.asked))
+        return Shortage(account, name, roundest_between(account.open(name), self.asked))
 
     def refusal(self, asker: str = "pod") -> Refusal:
         account = self.account
@@ -111,10 +111,6 @@ class Shortage(Struct, frozen=True):
         account = self.account
         text = f"{account} keeps the rest of its {self._limit()} for {account.withheld_for}."
         return Refusal(Why.QUOTA_SPOKEN_FOR, text + self._reading(asker))
-
-    def _open(self) -> int:
-        account, name = self.account, self.resource
-        return account.max[name] - account.used.get(name, 0) - account.withheld.get(name, 0)
 
     def _limit(self) -> str:
         if self.resource == APPS:

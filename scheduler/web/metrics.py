@@ -60,6 +60,12 @@ class _Totals:
             "fairlead_holds", "Members to come for which a gang holds room.", overview.holds
         )
         yield GaugeMetricFamily(
+            "fairlead_reservations", "Pods and gangs that hold one.", overview.reservations
+        )
+        yield GaugeMetricFamily(
+            "fairlead_reserved_nodes", "Nodes that a reservation is on.", overview.reserved_nodes
+        )
+        yield GaugeMetricFamily(
             "fairlead_deciding",
             "1 while this replica decides where pods go, in a dry run too.",
             overview.is_deciding,

@@ -19,6 +19,10 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims, persistentvolumes]
     verbs: [get, list, watch]
+  # For the deadline of a Job whose pod could backfill.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
@@ -58,10 +62,10 @@ rules:
     verbs: [create]
   {{- end }}
   {{- if include "fairlead.hasPolicy" . }}
-  # For stand-in pods. The policy confines this to them, so without the policy it is not granted.
+  # For stand-in pods and deadlines. Without the policies that confine it, this is not granted.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [create, delete]
+    verbs: [create, delete, patch]
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

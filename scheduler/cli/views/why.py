@@ -25,7 +25,7 @@ _KINDS = {
 }
 VERDICTS = {
     "Unschedulable": "no node fits",
-    "QuotaSpokenFor": "no node fits, and those ahead would use up the quota",
+    "QuotaSpokenFor": "the quota that is left is spoken for",
     "QueueMax": "a queue's max leaves no room",
     "UserLimit": "the user's limit leaves no room",
     "GroupLimit": "the group's limit leaves no room",
@@ -41,6 +41,7 @@ VERDICTS = {
     "BindRefused": "binding to a node failed",
     "BindDelayed": "the API server has not confirmed the bind",
 }
+_START_WORDS = {"reserved": "by", "not-before": "not before", "unknown": "at an unknown time"}
 _STATE_WORDS = {"other-scheduler": "of another scheduler"}
 _STATE_STYLES = {"bound": Style.GOOD, "waiting": Style.WARNING, "gated": Style.WARNING}
 
@@ -96,13 +97,21 @@ def _facts(told: Any, look: Look) -> Iterator[str]:
     if (node := told.get("node")) and told["state"] != "bound":
         yield from _entry("Node", node, look)
     if at := told.get("boundAt"):
-        moment = time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(at))
-        yield from _entry("Bound", f"{duration(time.time() - at)} ago, at {moment}", look)
+        yield from _entry("Bound", f"{duration(time.time() - at)} ago, at {_moment(at)}", look)
     if since := told.get("waitingSince"):
         text = f"for {duration(time.time() - since)}"
         if place := told.get("place"):
             text += f", number {place['position']:,} of {place['waiting']:,} in its queue's line"
         yield from _entry("Waiting", text, look)
+    if start := told.get("start"):
+        when = _START_WORDS[start["kind"]]
+        if at := start.get("at"):
+            when += f" {_moment(at)}, in {duration(max(0, at - time.time()))}"
+        yield from _entry("Starts", f"{when}. {start['text']}", look)
+
+
+def _moment(at: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(at))
 
 
 def _obstacles(told: Any, look: Look) -> Iterator[str]:

@@ -48,6 +48,11 @@ class Reservation:
         return f"pod {claimant.pod.namespace}/{claimant.pod.name}"
 
     @property
+    def uids(self) -> list[str]:
+        asks = self.claimant.waiting if isinstance(self.claimant, Gang) else [self.claimant]
+        return [ask.pod.uid for ask in asks]
+
+    @property
     def cohort(self) -> Cohort | None:
         """None once the claimant no longer stands in line."""
         ask = self.claimant.whole if isinstance(self.claimant, Gang) else self.claimant

@@ -50,7 +50,7 @@ def as_head(fit: Fit, cohort: Cohort) -> Head | None:
     for each in shortages:
         if each.resource == APPS or each.account.holder is not Holder.QUEUE or each.is_for_ever:
             return None
-    nodes = _nodes_for(fit, wants)
+    nodes = nodes_for(fit, wants)
     if nodes is None:
         return None
     asked = totals_by_account(demand) if shortages else {}
@@ -85,7 +85,8 @@ def _place(cohort: Cohort) -> tuple[Key, Key]:
     return cohort.member.app.key, cohort.key
 
 
-def _nodes_for(fit: Fit, wants: Sequence[Want]) -> Mask | None:
+def nodes_for(fit: Fit, wants: Sequence[Want]) -> Mask | None:
+    """None if the wants would not fit even on empty nodes."""
     nodes = None
     for shape, count in parts_of(wants):
         copies = fit.table.copies(shape, count, if_empty=True)

@@ -11,7 +11,7 @@ from scheduler.engine.seating import Misfit, Seating, Seats, parts_of
 from scheduler.engine.timers import Timers
 from scheduler.engine.trial import Trial
 from scheduler.nodes.fit import Fit
-from scheduler.queues.app import Cohort
+from scheduler.queues.app import Ask, Cohort
 from scheduler.queues.gang import Want, demand_of
 from scheduler.queues.headroom import find_shortages, find_withheld
 from scheduler.queues.queue import Queue
@@ -31,11 +31,8 @@ class Passes:
 
     def seat(self, cohort: Cohort, wants: Sequence[Want]) -> tuple[Seats, list[Reservation]] | None:
         """For one that has found no open room. Also returns those into which it backfills."""
-        book = self._book
-        own = book.by_claimant.get(claimant_of(cohort.asks.first()))
-        in_quota = filter(None, map(book.by_account.get, cohort.member.accounts))
-        standing = dict.fromkeys((*book.on_nodes, *in_quota))
-        by_right = [each for each in standing if self._has_right(cohort, own, each)]
+        own = self._book.by_claimant.get(claimant_of(cohort.asks.first()))
+        standing, by_right = self._standing_before(cohort), self.open_to(cohort.asks.first())
         end = self.end_of(wants)
         in_time = [e for e in standing if end <= e.start < math.inf and e not in by_right]
         if by_right and (seats := self._seat_in(by_right, wants)):
@@ -49,6 +46,12 @@ class Passes:
             if (rest := len(wants) * _REST_PER_WANT) > _SHORTEST_REST:
                 own.rests_until = self._timers.now + rest
         return None
+
+    def open_to(self, ask: Ask) -> list[Reservation]:
+        """Those whose room an ask that stands in line may use for as long as it likes."""
+        assert ask.cohort
+        cohort, own = ask.cohort, self._book.by_claimant.get(claimant_of(ask))
+        return [e for e in self._standing_before(cohort) if self._has_right(cohort, own, e)]
 
     def end_of(self, wants: Sequence[Want]) -> float:
         """Were they to backfill now. Members that are still to come have no end."""
@@ -70,6 +73,10 @@ class Passes:
             and is_within_guarantee(self._ledger, leaf, cohort.shape.request)
             and not is_within_guarantee(self._ledger, other_leaf, other.shape.request)
         )
+
+    def _standing_before(self, cohort: Cohort) -> dict[Reservation, None]:
+        in_quota = filter(None, map(self._book.by_account.get, cohort.member.accounts))
+        return dict.fromkeys((*self._book.on_nodes, *in_quota))
 
     def _has_right(self, cohort: Cohort, own: Reservation | None, other: Reservation) -> bool:
         if own and own.serial <= other.serial:

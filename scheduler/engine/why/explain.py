@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from scheduler.engine.engine import Engine
-from scheduler.engine.why import holders
-from scheduler.engine.why.explanation import Explanation, Obstacle, Place
+from scheduler.engine.reservations.book import claimant_of
+from scheduler.engine.why import holders, start
+from scheduler.engine.why.explanation import Explanation, Obstacle, Place, Start
 from scheduler.engine.why.fixes import Fixes
 from scheduler.engine.why.pod_changes import seat
 from scheduler.engine.why.queue_fixes import queue_fixes
@@ -13,7 +14,7 @@ from scheduler.model.refusal import Refusal, Shortage, Why
 from scheduler.model.resources import PODS
 from scheduler.queues.app import Ask, Cohort
 from scheduler.queues.gang import Want, demand_of
-from scheduler.queues.headroom import find_shortages
+from scheduler.queues.headroom import find_shortages, find_withheld
 from scheduler.queues.ranking import place_in_queue
 
 _MAX_SHORTAGES = 3
@@ -44,7 +45,8 @@ def explain(engine: Engine, ask: Ask, alike: int = 0, in_depth: bool = True) -> 
     turn = ask.gang.whole if ask.gang and ask in ask.gang.waiting else ask
     told = _as_shown(ask.shown) or {"summary": "It has only just arrived."}
     if in_depth and turn and turn.cohort and not (ask.shown and ask.shown.why is Why.BIND_REFUSED):
-        told = _in_line(engine, turn, turn.cohort)
+        with engine.book.lifted(engine.passes.open_to(turn)):
+            told = _in_line(engine, turn, turn.cohort)
     elif in_depth and ask.shown and ask.shown.why is Why.NO_QUEUE:
         identity = engine.pods.admission.identity_of(ask, engine.timers.now)
         told |= {"user": identity.user, "fixes": queue_fixes(engine, ask, identity)}
@@ -70,14 +72,15 @@ def _as_shown(refusal: Refusal | None) -> dict[str, Any]:
 def _in_line(engine: Engine, turn: Ask, cohort: Cohort) -> dict[str, Any]:
     gang = turn.gang if turn.gang and turn is turn.gang.whole else None
     wants = gang.wants if gang else [Want(turn.pod, cohort.member, turn)]
-    shortages = sorted(find_shortages(demand_of(wants)), key=lambda each: not each.is_for_ever)
+    demand, asker = demand_of(wants), "gang" if gang else "pod"
+    shortages = sorted(find_shortages(demand), key=lambda each: not each.is_for_ever)
+    lacks = [(each, each.refusal(asker)) for each in shortages[:_MAX_SHORTAGES]]
+    if not lacks and (kept := find_withheld(demand)):
+        lacks = [(kept, kept.reserved(asker))]
     if turn.gang and turn.gang.hold_key(turn) in turn.gang.holds:
         # Its quota is held for it.
-        shortages = []
-    obstacles = [
-        _lack_of_quota(engine, each, "gang" if gang else "pod")
-        for each in shortages[:_MAX_SHORTAGES]
-    ]
+        lacks = []
+    obstacles = [_lack_of_quota(engine, *each) for each in lacks]
     lack = _lack_of_nodes(engine, turn, wants)
     obstacles += [lack] if lack else []
     place = _place(turn, cohort)
@@ -87,13 +90,18 @@ def _in_line(engine: Engine, turn: Ask, cohort: Cohort) -> dict[str, Any]:
         if obstacles
         else "Nothing blocks it, and its turn is near.",
         "place": place,
+        "start": _start(engine, turn, wants) if obstacles else None,
         "obstacles": obstacles,
         "fixes": fixes.find() if obstacles else [],
     }
 
 
-def _lack_of_quota(engine: Engine, shortage: Shortage, asker: str) -> Obstacle:
-    refusal = shortage.refusal(asker)
+def _start(engine: Engine, turn: Ask, wants: Sequence[Want]) -> Start:
+    own = engine.book.by_claimant.get(claimant_of(turn))
+    return start.promised(own) if own else start.estimated(engine, wants)
+
+
+def _lack_of_quota(engine: Engine, shortage: Shortage, refusal: Refusal) -> Obstacle:
     top = holders.of_account(engine, shortage.account, shortage.resource)
     return _obstacle(refusal, shortage.resource, top)
 

@@ -66,6 +66,14 @@ class Place(Reply):
     waiting: int
 
 
+class Start(Reply):
+    kind: Literal["reserved", "not-before", "unknown"] = Field(
+        description="With `reserved` it starts by that time, unless stronger work takes the room."
+    )
+    at: float = 0
+    text: str
+
+
 class Explanation(Reply):
     namespace: str
     pod: str
@@ -83,6 +91,7 @@ class Explanation(Reply):
     gang: str = ""
     waiting_since: float = 0
     place: Place | None = None
+    start: Start | None = None
     obstacles: list[Obstacle] = []
     fixes: list[Fix] = Field(default=[], description="Alternatives, the most fitting first.")
     advice: str = Field(default="", description="What to look at, where no fix can be worked out.")

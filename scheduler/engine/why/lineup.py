@@ -13,6 +13,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from scheduler.engine.engine import Engine
+from scheduler.engine.reservations.book import Reservation, claimant_of
 from scheduler.engine.trial import Trial
 from scheduler.engine.why.new_nodes import NodeKind, nodes_for, size_for
 from scheduler.model.account import Account, Holder
@@ -24,7 +25,7 @@ from scheduler.nodes.fit import Choice
 from scheduler.nodes.table import Host
 from scheduler.queues.app import App, Ask, Cohort
 from scheduler.queues.gang import Want, demand_of
-from scheduler.queues.headroom import find_shortage, find_shortages
+from scheduler.queues.headroom import find_shortage, find_shortages, totals_by_account
 from scheduler.queues.queue import Queue
 from scheduler.queues.ranking import PENDING_PODS, SATISFIED, app_key, line_key, queue_key
 from scheduler.queues.user_line import UserLine
@@ -57,6 +58,9 @@ class Lineup:
         self._kind = kind
         self._demand = demand_of(wants)
         self._slotless = [member for member in self._demand if not member.slots]
+        # Reservations whose claimants have been served, and so withhold nothing more.
+        self._redeemed: set[Reservation] = set()
+        self._granted = Outlook({})
         self._granted = Outlook(self._needed())
         self._capacity = engine.nodes.capacity
         self._on_new_nodes: list[Pod] = []
@@ -90,6 +94,12 @@ class Lineup:
             (each.account, each.resource): _usage(each.account, each.resource) + each.asked
             for each in find_shortages(self._demand)
         }
+        for account, amounts in totals_by_account(self._demand).items():
+            if account.withheld and self._engine.book.by_account[account] not in self._redeemed:
+                for name in amounts.keys() & account.withheld.keys():
+                    total = _usage(account, name) + amounts[name] + account.withheld[name]
+                    if total > account.max[name] or (account, name) in self._granted.limits:
+                        needed[account, name] = total
         # A pod of its own app may have gone ahead, and taken the slot for it.
         for account in (each for member in self._demand for each in member.accounts):
             if 0 < account.max_apps < len(account.apps) and self._has_slot_by_trial(account):
@@ -126,6 +136,7 @@ class Lineup:
     def _serve_those_ahead(self, trial: Trial) -> bool:
         """Returns False if there are too many."""
         self._on_new_nodes, self._passed, self._served = [], set(), Counter()
+        self._redeemed = set()
         self._effort += len(self._wants)
         contested = [self._queue_of(account) for account, _ in self._granted.limits]
         contested += [self._engine.tree.root] if self._kind else []
@@ -139,7 +150,7 @@ class Lineup:
         return self._effort <= MAX_PODS_AHEAD
 
     def _serve(self, trial: Trial, rival: Ask, cohort: Cohort) -> bool:
-        member, ledger = cohort.member, self._engine.ledger
+        member, ledger, book = cohort.member, self._engine.ledger, self._engine.book
         wants = rival.gang.wants if rival.gang and rival is rival.gang.whole else None
         wants = wants or [Want(rival.pod, member, rival)]
         self._effort += 1
@@ -151,9 +162,13 @@ class Lineup:
         checkpoint, kind = trial.checkpoint(), self._kind
         newcomers = [want.pod for want in wants if kind and kind.takes(want.pod)]
         # Any that a new node would take may go there, even if an old one has room.
-        if len(self._seat(trial, wants)) > len(newcomers):
+        with book.lifted(self._engine.passes.open_to(rival) if book.on_nodes else ()):
+            unseated = self._seat(trial, wants)
+        if len(unseated) > len(newcomers):
             trial.roll_back(checkpoint)
             return False
+        if reservation := book.by_claimant.get(claimant_of(rival)):
+            self._redeemed.add(reservation)
         self._on_new_nodes += newcomers
         counting = [account for account in member.accounts if account.max_apps]
         ledger.take_slots(member.app, counting)

@@ -59,7 +59,7 @@ def smaller(fit: Fit, pod: Pod, member: Member) -> Change | None:
     allowed = dict(asked)
     for account in member.accounts:
         for name in allowed.keys() & account.max.keys():
-            allowed[name] = min(allowed[name], account.max[name] - account.used.get(name, 0))
+            allowed[name] = min(allowed[name], account.open(name))
     nodes, _ = fit.prospects(fit.with_stances(pod, pod.shape)[0])
     room = fit.table.nearest_room(allowed, nodes) if min(allowed.values()) > 0 else None
     if room is None:

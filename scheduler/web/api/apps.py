@@ -84,7 +84,7 @@ class AppInfo(Reply):
     state_log: list[StateChange] = []
     placeholder_data: list[PlaceholderData] = []
     has_reserved: bool = False
-    reservations: list[str] = Field(default=[], description="Pods that wait for victims to leave.")
+    reservations: list[str] = Field(default=[], description="Pods for which room is reserved.")
     max_request_priority: int = 0
     resource_history: ResourceHistory
     # The rest are Fairlead's own.
@@ -292,6 +292,8 @@ def describe_app(engine: Engine, app: App, pods: bool) -> dict[str, Any]:
     used = Counter(app.account.used) - held - Counter(pledged)
     uids = [ask.pod.uid for ask in waiting] if pledged else []
     reserved = [uid for uid in uids if engine.ledger.standing(uid) is Standing.PLEDGED]
+    for each in engine.book.by_claimant.values():
+        reserved += each.uids if each.cohort and each.cohort.member.app is app else []
     return _describe_past(app.past, used) | {
         "application_id": app.id,
         "partition": PARTITION,

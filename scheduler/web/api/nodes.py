@@ -41,9 +41,7 @@ class NodeInfo(Reply):
     foreign_allocations: list[AllocationInfo] = []
     schedulable: bool
     is_reserved: bool
-    reservations: list[str] = Field(
-        default=[], description="The pods that wait for victims to leave it."
-    )
+    reservations: list[str] = Field(default=[], description="Pods for which room is reserved.")
     # Fairlead's own.
     labels: dict[str, str] = {}
     taints: list[str] = []
@@ -181,6 +179,8 @@ def describe_node(engine: Engine, host: Host, pods: bool) -> dict[str, Any]:
         elif pods:
             ask = engine.pods.asks.get(uid) or engine.holds.by_uid[uid]
             ours.append(placed_row(engine, ask, host.name))
+    if reservation := engine.book.by_account.get(host):
+        pledged += reservation.uids
     used = Counter(host.used) - Counter(engine.ledger.part(host, Standing.PLEDGED))
     capacity, allocated = amounts(host.max), amounts(used - occupied)
     return {

@@ -21,7 +21,7 @@ export const draw = (_, replies) =>
         ["State", node.schedulable ? "Schedulable" : "Cordoned"],
         ["Taints", node.taints?.map((taint) => h("div", h("code", taint)))],
         ["Other schedulers", amounts(occupied)],
-        ["Promised to", node.reservations && count(node.reservations.length, "preempting pod")],
+        ["Promised to", node.reservations && count(node.reservations.length, "waiting pod")],
       ]),
       section(
         "Resources",

@@ -16,11 +16,17 @@ export function explanation(told, { ofMany }) {
       h("p.subject", podLink(namespace, pod), alike && ` and ${count(alike, "pod")} like it`),
     obstacles[0]?.message !== summary && h("p.verdict", summary),
     obstacles.map(({ reason, message }) => h("div.verdict", reasonTag(reason), h("p", message))),
+    told.start && section("When it starts", h("p.start", start(told.start))),
     fixes && section("What would start it", h("ul.fixes", fixes.map(fix))),
     advice && section("What to do", h("p", advice)),
     obstacles.map(holders),
     section("The pod", belonging(told)),
   );
+}
+
+function start({ kind, at, text }) {
+  const when = { reserved: "By", "not-before": "Not before", unknown: "Unknown" }[kind];
+  return `${when}${at ? ` ${new Date(at * 1000).toLocaleString()}` : ""}. ${text}`;
 }
 
 function fix({ changes, isUpperBound }, index) {
