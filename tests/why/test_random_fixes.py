@@ -63,7 +63,8 @@ def build(seed):
     dice = random.Random(seed)
     file = random_file(dice)
     sim = Batch(json.dumps(file), (), [*random_nodes(dice), *random_pods(dice)])
-    sim.wait(1)
+    # Room is reserved after two seconds.
+    sim.wait(dice.choice([1, 5]))
     return sim, file
 
 
