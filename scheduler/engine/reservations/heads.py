@@ -15,6 +15,7 @@ from scheduler.queues.app import Cohort
 from scheduler.queues.gang import Want, demand_of, wants_of
 from scheduler.queues.headroom import find_shortages, totals_by_account
 from scheduler.queues.queue import Queue
+from scheduler.queues.ranking import place_in_queue
 
 
 class Head(NamedTuple):
@@ -82,7 +83,7 @@ def could_starve(fit: Fit, head: Head, smallest: Resources) -> bool:
 
 
 def _place(cohort: Cohort) -> tuple[Key, Key]:
-    return cohort.member.app.key, cohort.key
+    return place_in_queue(cohort.member.app), cohort.key
 
 
 def nodes_for(fit: Fit, wants: Sequence[Want]) -> Mask | None:
