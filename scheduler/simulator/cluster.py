@@ -16,6 +16,7 @@ from scheduler.model import events as ev
 from scheduler.model.eviction import DisruptionBudget
 from scheduler.model.gang import GangKey
 from scheduler.model.labels import matches
+from scheduler.model.lifetime import USUAL, JobKey, Lifetime
 from scheduler.model.objects import Pod
 from scheduler.model.refusal import Refusal
 from scheduler.model.shape import Shape
@@ -23,6 +24,8 @@ from scheduler.simulator.volumes import bind_claim
 
 # Longer than any of the engine's own timeouts. Those that users set are added to it.
 _PATIENCE_SECONDS = 2 * 3600.0
+# By then the rests between a reservation's lapses have grown to their longest.
+_LAPSES = 16
 _bound_shape = lru_cache(maxsize=4096)(Shape)
 
 
@@ -36,6 +39,15 @@ class Life(Struct, frozen=True, gc=False):
     grace: float = 30.0
     # For a pod that arrives running.
     started: float | None = None
+    # When its Job's deadline is up, and the Job's controller deletes it.
+    job_end: float = math.inf
+
+    @staticmethod
+    @lru_cache(maxsize=4096)
+    def of(lifetime: Lifetime | None, job_end: float = math.inf) -> "Life":
+        given = lifetime or USUAL
+        deadline, started = given.deadline or math.inf, given.started or None
+        return Life(deadline=deadline, grace=given.grace, started=started, job_end=job_end)
 
 
 class Run(Struct, gc=False):
@@ -49,7 +61,7 @@ class Run(Struct, gc=False):
     ended: float | None = None
     evicted: float | None = None
     eviction: fx.Victim | None = None
-    # Why the engine marked it Failed.
+    # Why the engine marked it Failed, or its Job did while it waited.
     failure: str = ""
     gang: GangKey | None = None
     # Known for a pod that was placed or evicted here.
@@ -72,6 +84,7 @@ class VirtualCluster:
         self._agenda: list[tuple[float, int, Callable[[], None]]] = []
         self._serials = count()
         self._budgets: dict[str, dict[str, DisruptionBudget]] = {}
+        self._job_ends: dict[JobKey, float] = {}
         self._changed_at = start
         self._longest_timeout = 0.0
         self.at(start, partial(self.tell, [ev.ViewChanged(True), ev.LeadershipChanged(True)]))
@@ -101,10 +114,22 @@ class VirtualCluster:
         self._events.append(ev.PodSeen(pod))
         if pod.claim and pod.claim.gang and pod.claim.gang.declaration:
             self._allow_for(pod.claim.gang.declaration.timeout)
+        if life.job_end < math.inf:
+            self.at(life.job_end, partial(self._end_with_job, run))
+            if pod.lifetime and pod.lifetime.job:
+                self._job_ends[pod.lifetime.job] = life.job_end
         if pod.terminating:
             self.at(pod.grace_ends, partial(self._end, run))
         elif pod.node:
             self._plan_end(run, self.now if life.started is None else life.started)
+
+    def delete(self, run: Run) -> None:
+        if not run.pod.node:
+            self.at(self.now, partial(self._end, run))
+        elif not run.pod.terminating:
+            gone = self.now + run.life.grace
+            self._update(run, terminating=True, grace_ends=math.ceil(gone))
+            self.at(gone, partial(self._end, run))
 
     def run(self, until: float = math.inf) -> None:
         """Returns at that time, or once nothing more can change. It may be called again."""
@@ -138,7 +163,10 @@ class VirtualCluster:
     def _longest_delay(self) -> float:
         properties = (queue.properties for queue in self.engine.tree.root.walk())
         delays = (max(each.preemption_delay, each.quota_preemption_delay) for each in properties)
-        return max(self._longest_timeout, *delays)
+        settings = self.engine.pods.admission.settings
+        # One with no known end lapses and returns for ever. Others get its room in between.
+        lapses = _LAPSES * settings.reservation_timeout if self.engine.book.by_claimant else 0
+        return max(self._longest_timeout, settings.reservation_delay, lapses, *delays)
 
     def _carry_out(self, effect: fx.Effect) -> None:
         match effect:
@@ -153,6 +181,8 @@ class VirtualCluster:
                 self._update(self.runs[pod.uid], progress=progress)
             case fx.CountSucceeded(gang):
                 self._events.append(ev.SucceededCounted(gang, self.succeeded[gang]))
+            case fx.ReadJob(job) if job in self._job_ends:
+                self._events.append(ev.JobRead(job, self._job_ends[job]))
 
     def _bind(self, bind: fx.Bind) -> None:
         pod, run = bind.pod, self.runs[bind.pod.uid]
@@ -165,6 +195,11 @@ class VirtualCluster:
                 )
             return
         run.placed, run.gang, run.queue = self.now, bind.gang, bind.record.queue
+        if bind.deadline:
+            run.life = replace(run.life, deadline=bind.deadline)
+        deadline, lifetime = run.life.deadline, None
+        if deadline < math.inf:
+            lifetime = Lifetime(math.ceil(deadline), math.ceil(run.life.grace), int(self.now))
         run.pod = replace(
             pod,
             node=bind.node,
@@ -172,6 +207,7 @@ class VirtualCluster:
             preferences=None,
             record=bind.record,
             progress=bind.progress,
+            lifetime=lifetime,
         )
         self._events.append(ev.PodSeen(run.pod))
         self._plan_end(run, self.now)
@@ -198,9 +234,12 @@ class VirtualCluster:
             run.evicted, run.eviction = self.now, victim
             if (ask := self.engine.pods.asks.get(run.pod.uid)) and ask.member:
                 run.queue = ask.member.record.queue
-            gone = self.now + (run.life.grace if run.pod.node else 0)
-            self._update(run, terminating=True, grace_ends=math.ceil(gone))
-            self.at(gone, partial(self._end, run))
+            self.delete(run)
+
+    def _end_with_job(self, run: Run) -> None:
+        if run.ended is None and not run.pod.node:
+            run.failure = "Its Job's activeDeadlineSeconds passed while it waited."
+        self.delete(run)
 
     def _spend_budget(self, pod: Pod) -> bool:
         budgets = self._budgets.get(pod.namespace, {}).values()

@@ -38,13 +38,7 @@ class Spec(PodSpec, frozen=True):
     init_containers: tuple[_Container, ...] = ()
     resources: _Resources | None = None
     scheduler_name: str = DEFAULT_SCHEDULER
-    active_deadline_seconds: int | None = None
-    termination_grace_period_seconds: int = 30
     host_network: bool = False
-
-
-class Status(PodStatus, frozen=True):
-    start_time: str | None = None
 
 
 class Texts(Json, frozen=True):
@@ -52,7 +46,7 @@ class Texts(Json, frozen=True):
 
     metadata: Raw = Raw()
     spec: Raw = Raw()
-    status: Status = Status()
+    status: PodStatus = PodStatus()
 
 
 _SPEC = msgspec.json.Decoder(Spec)

@@ -8,7 +8,7 @@ from scheduler.kube import schema, translate_cluster
 from scheduler.kube.gangs.pod_groups import DIALECTS, PodGroupJson, translate_group
 from scheduler.kube.translate_storage import STORAGE_KINDS
 from scheduler.model import events as ev
-from scheduler.simulator.defaults import Spec, Status
+from scheduler.simulator.defaults import Spec
 
 
 class Kind(NamedTuple):
@@ -27,7 +27,6 @@ class Kind(NamedTuple):
 
 class _Pod(schema.PodJson, frozen=True):
     spec: Spec = Spec()
-    status: Status = Status()
 
 
 class _PriorityClass(schema.PriorityClassJson, frozen=True):

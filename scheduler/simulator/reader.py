@@ -12,22 +12,24 @@ from msgspec.structs import force_setattr, replace
 
 from scheduler.kube.gangs.membership import read_membership
 from scheduler.kube.nesting import decode
-from scheduler.kube.schema import Metadata, PodJson
+from scheduler.kube.schema import Metadata, PodJson, PodStatus
 from scheduler.kube.selectors import requirements_of
 from scheduler.kube.translate_cluster import translate_node
 from scheduler.kube.translate_pod import translate_pod
 from scheduler.model import events as ev
 from scheduler.model.gang import GangKey
 from scheduler.model.labels import Requirement, matches
+from scheduler.model.lifetime import Lifetime
+from scheduler.model.objects import Pod
 from scheduler.model.storage import StorageClass, VolumeClaim, VolumePlan
 from scheduler.simulator import defaults
 from scheduler.simulator.cluster import Life
-from scheduler.simulator.defaults import Body, Spec, Status, Texts
+from scheduler.simulator.defaults import Body, Spec, Texts
 from scheduler.simulator.files import Item
 from scheduler.simulator.kinds import BY_GROUP_AND_NAME, CONFIGMAP, KINDS, POD, Kind, group_of
 from scheduler.simulator.outcome import Waiting
 from scheduler.simulator.volumes import bind_claim
-from scheduler.simulator.workloads import WORKLOADS, Census, Key, expand
+from scheduler.simulator.workloads import WORKLOADS, Census, Key, end_of_job, expand
 from scheduler.simulator.world import World
 
 DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
@@ -50,9 +52,10 @@ class Reader:
         self._pool = pool
         self._objects: dict[Kind, dict[tuple[str, str], tuple[Item, Body]]] = {k: {} for k in KINDS}
         self._workloads: dict[Key, tuple[Item, Body]] = {}
-        self._pods: dict[tuple[str, str], tuple[Item, Metadata, Spec, Status]] = {}
+        self._pods: dict[tuple[str, str], tuple[Item, Metadata, Spec, PodStatus]] = {}
         world.priorities = self._priorities = defaults.BUILT_IN_PRIORITIES | world.priorities
         self._live = {(pod.namespace, pod.name): pod for pod, _ in world.pods}
+        self._job_ends: dict[tuple[str, str], float] = {}
         self._serial = 0
 
     def read(self, items: Iterable[Item]) -> World:
@@ -65,6 +68,7 @@ class Reader:
         self._expand_workloads()
         times = (meta.created for _, meta, _, _ in self._pods.values() if meta.creation_timestamp)
         world.start = world.start or max(times, default=_EPOCH) + 1
+        self._note_job_ends()
         for kind in KINDS:
             if kind.name != "PodDisruptionBudget":
                 self._translate_all(kind)
@@ -153,6 +157,14 @@ class Reader:
             except _MALFORMED as error:
                 self._complain(item, error)
 
+    def _note_job_ends(self) -> None:
+        for (namespace, kind, name), (item, body) in self._workloads.items():
+            try:
+                if kind == "Job" and (end := end_of_job(body, self._world.start)):
+                    self._job_ends[namespace, name] = end
+            except _MALFORMED as error:
+                self._complain(item, error)
+
     def _translate_all(self, kind: Kind) -> None:
         for item, body in self._objects[kind].values():
             try:
@@ -227,11 +239,18 @@ class Reader:
             try:
                 body = PodJson(meta, self._with_priority(spec), status)
                 if pod := translate_pod(body, self._scheduler_names):
-                    into.append((pod, _life(spec, status)))
+                    into.append((pod, self._life(pod, meta, spec)))
                 else:
                     self._set_aside(body)
             except _MALFORMED as error:
                 self._complain(item, error, meta.name)
+
+    def _life(self, pod: Pod, meta: Metadata, spec: Spec) -> Life:
+        end = math.inf
+        for owner in meta.owner_references:
+            if owner.kind == "Job":
+                end = self._job_ends.get((meta.namespace, owner.name), end)
+        return Life.of(pod.lifetime or _graceful(spec.termination_grace_period_seconds), end)
 
     def _with_priority(self, spec: Spec) -> Spec:
         name = spec.priority_class_name
@@ -264,6 +283,12 @@ class Reader:
 
 
 @lru_cache(maxsize=256)
+def _graceful(seconds: int) -> Lifetime:
+    """The engine keeps no grace period for a running pod that has no deadline."""
+    return Lifetime(grace=seconds)
+
+
+@lru_cache(maxsize=256)
 def _meant_kind(group: str, kind: str) -> str | None:
     """A slip must not pass for another program's kind. Only theirs have a dot in the group."""
     letters = "".join(filter(str.isalpha, unicodedata.normalize("NFKC", kind))).lower()
@@ -271,15 +296,3 @@ def _meant_kind(group: str, kind: str) -> str | None:
         if letters == name.lower() and (group == known_group or "." not in group):
             return f"{name}, of the {known_group or 'core'} API group"
     return None
-
-
-def _life(spec: Spec, status: Status) -> Life:
-    deadline = spec.active_deadline_seconds
-    started = status.start_time if deadline else None
-    return _shared_life(deadline, spec.termination_grace_period_seconds, started)
-
-
-@lru_cache(maxsize=1024)
-def _shared_life(deadline: int | None, grace: int, started: str | None) -> Life:
-    since = datetime.fromisoformat(started).timestamp() if started else None
-    return Life(deadline=deadline or math.inf, grace=grace, started=since)

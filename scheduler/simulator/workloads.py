@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container, Iterator
+from datetime import datetime
 from itertools import count, islice
 
 from scheduler.kube.schema import Metadata
@@ -86,6 +87,19 @@ def expand(
             mount = {"name": volume, "persistentVolumeClaim": {"claimName": claim_meta["name"]}}
             pod_spec = pod_spec | {"volumes": [*pod_spec.get("volumes", ()), mount]}
         yield "Pod", {"metadata": shared | {"name": pod_name}, "spec": pod_spec}
+
+
+def end_of_job(job: Body, now: float) -> float | None:
+    """When its deadline is up. One that has not started starts now."""
+    seconds, started = (
+        job["spec"].get("activeDeadlineSeconds"),
+        job.get("status", {}).get("startTime"),
+    )
+    if seconds is None or job["spec"].get("suspend"):
+        return None
+    if type(seconds) is not int or seconds < 0:
+        raise ValueError("spec.activeDeadlineSeconds must be a number of seconds, without quotes")
+    return (datetime.fromisoformat(started).timestamp() if started else now) + seconds
 
 
 def _wanted(key: Key, workload: Body, census: Census) -> int:

@@ -38,7 +38,7 @@ class World:
         return cls(
             state.now,
             list(state.events()),
-            [(pod, Life()) for pod in state.pods],
+            [(pod, Life.of(pod.lifetime)) for pod in state.pods],
             priorities={each.name: (each.value, "") for each in state.priority_classes},
         )
 

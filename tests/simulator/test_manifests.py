@@ -271,3 +271,42 @@ def test_saved_past_usage_decides_who_goes_first(simulate, heavy, light):
     pods = pod("a", 4, **A), pod("b", 4, **B)
     outcome = simulate(header, state.state_manifest(saved, [], ""), config, node("n"), *pods)
     assert placed(outcome) == {light: "n"}
+
+
+def started(outcome):
+    return {each.pod: round(each.after) for each in outcome.placements}
+
+
+def test_a_job_backfills_by_its_deadline_and_is_ended_by_it(simulate):
+    outcome = simulate(
+        node("n", 4),
+        pod("running", 2, nodeName="n", activeDeadlineSeconds=1000),
+        pod("first", 2, nodeName="n", activeDeadlineSeconds=70),
+        pod("large", 4),
+        pod("endless", 2),
+        workload("Job", "short", pod("", 2), activeDeadlineSeconds=500),
+        workload("Job", "late", pod("", 4), activeDeadlineSeconds=50),
+    )
+    assert started(outcome) == {"short-0": 100, "large": 1030}
+    assert waiting(outcome) == {"endless": "Unschedulable", "late-0": "Failed"}
+
+
+def test_the_queues_run_time_ends_a_pod(simulate):
+    file = queue_file(queue("default", properties={"pod.maxruntime": "100s"}))
+    outcome = simulate(node("n", 1), pod("a", 1), pod("b", 1), yaml.safe_load(file))
+    assert started(outcome) == {"a": 0, "b": 130}
+
+
+@pytest.mark.parametrize("hours", [1, 30])
+def test_room_reserved_in_vain_goes_to_others_and_the_clock_stops(simulate, hours):
+    settings = {"service.reservationTimeout": f"{hours}h"}
+    outcome = simulate(
+        manifest("v1", "ConfigMap", "fairlead-configs", data=settings),
+        node("n", 4),
+        pod("running", 2, nodeName="n"),
+        pod("first", 2, nodeName="n", activeDeadlineSeconds=70),
+        pod("large", 4),
+        pod("small", 2),
+    )
+    assert started(outcome) == {"small": pytest.approx(hours * 3600, abs=110)}
+    assert waiting(outcome) == {"large": "Unschedulable"}

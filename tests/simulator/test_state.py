@@ -1,6 +1,7 @@
 """A snapshot, and the state that a scheduler hands out, lose nothing that scheduling reads."""
 
 import json
+import math
 
 import msgspec
 
@@ -93,7 +94,7 @@ def objects():
         pod("web-0", labels={"app": "web"}, **rules),
         pod("web-1", labels={"app": "web"}, priorityClassName="high", **rules),
         pod("driver", 1, app="spark", user="ana", groups=["ml"], annotations=gang),
-        pod("foreign", 1, scheduler="default-scheduler", nodeName="n"),
+        pod("foreign", 1, scheduler="default-scheduler", nodeName="n", activeDeadlineSeconds=60),
     ]
 
 
@@ -127,3 +128,4 @@ def test_the_state_survives_json():
         "foreign": "n",
     }
     assert msgspec.convert(json.loads(msgspec.json.encode(state)), State) == state
+    assert {life.deadline for _, life in World.of(state).pods} == {60, math.inf}
