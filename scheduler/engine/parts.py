@@ -139,7 +139,7 @@ class Parts:
             reports,
             effects,
         )
-        self.survey = Survey(self.blockers, fit, reports, self.waiting_gangs)
+        self.survey = Survey(self.blockers, fit, reports, self.waiting_gangs, self.book)
 
     def _announce(self, change: Hashable) -> None:
         if not self.ledger.is_trying:

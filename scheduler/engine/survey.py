@@ -8,6 +8,7 @@ from operator import attrgetter
 from scheduler.engine.blockers import Blockers
 from scheduler.engine.gangs.waiting import Waiting
 from scheduler.engine.reports import Reports
+from scheduler.engine.reservations.book import Book
 from scheduler.model.account import Account
 from scheduler.model.refusal import APPS, Refusal, Shortage
 from scheduler.model.shape import Request
@@ -29,7 +30,10 @@ _SETTLE_SECONDS = 0.1
 
 
 class Survey:
-    def __init__(self, blockers: Blockers, fit: Fit, reports: Reports, gangs: Waiting) -> None:
+    def __init__(
+        self, blockers: Blockers, fit: Fit, reports: Reports, gangs: Waiting, book: Book
+    ) -> None:
+        self._book = book
         self._gangs = gangs
         self._blockers = blockers
         self._fit = fit
@@ -113,7 +117,9 @@ class Survey:
         shortage = max(find_shortages(gang.demand), key=attrgetter("is_for_ever"), default=None)
         queue = gang.wants[0].member.app.queue
         if queue not in timed_queues and not (shortage and shortage.is_for_ever):
-            self._gangs.start_deadline(gang)
+            # Its timeout also limits how long it keeps reserved room idle.
+            with self._book.lifted(filter(None, [self._book.by_claimant.get(gang)])):
+                self._gangs.start_deadline(gang)
             if gang.has_deadline:
                 timed_queues.add(queue)
         refusal = shortage.refusal("gang") if shortage else None

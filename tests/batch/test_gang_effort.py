@@ -49,7 +49,8 @@ def test_a_thousand_waiting_gangs_are_not_retried_one_by_one(make, options):
     before = sim.engine.attempts
     churn(sim, 60)
     assert sim.engine.attempts - before < 5000
-    assert (sim.bound("g"), audit(sim.engine)) == (set(), [])
+    # The first two may have collected reserved room.
+    assert (sim.bound("g") - sim.bound("g0x") - sim.bound("g1x"), audit(sim.engine)) == (set(), [])
 
 
 def test_gangs_with_rules_of_their_own_take_turns_to_try(monkeypatch):

@@ -2,6 +2,7 @@
 
 import json
 import math
+from contextlib import contextmanager
 from functools import cache
 from itertools import count
 
@@ -142,7 +143,20 @@ class Sim:
 
     @property
     def is_idle(self):
-        return self.engine.next_due == math.inf
+        """But for reservations, which lapse and return for as long as their claimants wait."""
+        engine = self.engine
+        others = (engine.timers, engine.survey, engine.preemptor, engine.evictions)
+        if engine.next_due == engine.rounds.next_due > self.now + 1:
+            return all(each.next_due == math.inf for each in others)
+        return engine.next_due == math.inf
+
+    @contextmanager
+    def unreserved(self):
+        """Within it, whatever fits must run. Nothing is woken but by the room that comes back."""
+        self.engine.rounds.configure(Settings(reserves=False))
+        self.send()
+        yield
+        self.engine.rounds.configure(self.engine.pods.admission.settings)
 
     @property
     def order(self):

@@ -18,7 +18,7 @@ from scheduler.model import events as ev
 from scheduler.queues import order as order_module
 from scheduler.queues.history import MAX_IDLE, Meter
 from scheduler.queues.ranking import line_key
-from tests.engine.sim import Sim, node, pod, pods, tree
+from tests.engine.sim import Sim, configured, node, pod, pods, tree
 
 HOUR = 3600
 REMEMBERS = "properties: {fairshare.halflife: 1h}"
@@ -208,7 +208,9 @@ def all_lines(sim):
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("FAIRLEAD_SEEDS", "15"))))
 def test_random_histories_agree_with_a_recount(seed):
-    rng, sim = random.Random(seed), Sim(CONFIG, [6, 6])
+    # The recount needs usage to stand still between turns, and a lapsed reservation starts pods.
+    configs = [configured(text, reserves=False) for text in (CONFIG, tree())]
+    rng, sim = random.Random(seed), Sim(configs[0], [6, 6])
     totals, means, counted = Counter(), Counter(), 0
     remembered_throughout = seed % 3
     for turn in range(150):
@@ -225,7 +227,7 @@ def test_random_histories_agree_with_a_recount(seed):
             case "save" if sim.binds:
                 sim.send(saved(sim))
             case "reload" if not remembered_throughout:
-                sim.send(rng.choice([CONFIG, tree()]))
+                sim.send(rng.choice(configs))
         engine = sim.engine
         for line in all_lines(sim):
             fresh = line_key(line, engine.nodes.capacity, {}, engine.order.history)

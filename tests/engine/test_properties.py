@@ -152,7 +152,9 @@ def test_any_history_ends_in_true_reasons_and_leaves_nothing_behind(seed):
     for label in "abcd":
         sim.churn(40, label)
         sim.calm_down()
-        check_waiting_pods(sim)
+        with sim.unreserved():
+            sim.calm_down()
+            check_waiting_pods(sim)
         held = set(sim.engine.deferred.subjects_of)
         sim.engine.deferred.wake_all()
         sim.send()

@@ -219,11 +219,14 @@ class Chaos(Cluster):
         pytest.fail("the engine does not come to rest")
 
     def check_that_nothing_fits(self):
-        """Pods that rest after a refused bind are excused."""
-        oracle = self.oracle()
+        """Pods that rest after a refused bind are excused, and so is reserved room."""
+        oracle, reserved = self.oracle(), self.engine.book.by_account
         for uid, ask in self.engine.pods.asks.items():
             if ask.cohort and not self.lacks_quota(oracle, uid):
-                fits = [node for node in oracle.nodes if not oracle.broken_rules(uid, node)]
+                if any(account.withheld for account in ask.member.accounts):
+                    continue
+                nodes = oracle.nodes.keys() - {account.name for account in reserved}
+                fits = [node for node in nodes if not oracle.broken_rules(uid, node)]
                 assert not fits, f"{uid} waits"
 
     def check_reasons(self):
@@ -247,8 +250,10 @@ def test_every_placement_is_legal_no_wake_up_is_lost_and_nothing_stays_behind(se
         if sim.rng.random() < 0.3:
             sim.restart()
         sim.calm_down()
-        sim.check_that_nothing_fits()
-        sim.check_reasons()
+        with sim.unreserved():
+            sim.calm_down()
+            sim.check_that_nothing_fits()
+            sim.check_reasons()
 
     # Caches by node last until a node changes, so there must be one to remove.
     sim.send(k8s.node("last", k8s.tainted("last")))
