@@ -1,6 +1,5 @@
-"""Gathers the input of `simulate`, `snapshot` and `plan`, runs them, and prints the result."""
+"""Runs `snapshot` and `plan`, and holds what `simulate` shares with them."""
 
-import gc
 import io
 import json
 import math
@@ -30,8 +29,9 @@ from scheduler.kube.saved_history import unpack_history
 from scheduler.kube.schema import ConfigMapJson, Metadata
 from scheduler.kube.selectors import parse_selector
 from scheduler.simulator.configs import changed_config, choose_config
-from scheduler.simulator.files import InputError, Item, read_files
-from scheduler.simulator.outcome import Outcome, play
+from scheduler.simulator.errors import InputError
+from scheduler.simulator.files import Item, read_files
+from scheduler.simulator.outcome import play
 from scheduler.simulator.reader import Reader
 from scheduler.simulator.world import World
 
@@ -90,34 +90,6 @@ def input_errors() -> Iterator[None]:
         raise CommandError(str(error)) from None
 
 
-def simulate(names: Sequence[str], other: str | None, setup: Setup, as_json: bool) -> None:
-    files = read_files(names)
-    setup = setup.completed(files.items)
-    world = setup.read(World(problems=files.problems), files.items)
-    files.items.clear()
-    config = choose_config(setup.configmaps, world.configmaps, files.queue_files, world.problems)
-    second = None
-    if other:
-        given = read_files([other])
-        changed = setup.read(World(problems=given.problems), given.items)
-        if not given.queue_files and changed.configmaps.keys().isdisjoint(setup.configmaps):
-            raise CommandError(f"{other} is neither a queue file nor one of Fairlead's ConfigMaps.")
-        second = changed_config(
-            setup.configmaps, world.configmaps, changed.configmaps, given.queue_files, config
-        )
-    _warn(world)
-    outcome = play(world.cluster(config), setup.seconds, world.aside)
-    compared = play(world.cluster(second), setup.seconds, world.aside) if second else None
-    # Collecting the engines at exit would take a tenth of the whole run.
-    gc.freeze()
-    if as_json:
-        _print_json(outcome, world, {"compared": compared} if compared else {})
-    elif compared:
-        _print(outcomes.comparison(outcome, compared, Look.of_stdout()))
-    else:
-        _print(outcomes.simulation(outcome, Look.of_stdout()))
-
-
 def snapshot(target: Target, setup: Setup, file: Path | None) -> None:
     """Nothing is written unless all was read."""
     items = _list_cluster(target, setup.completed().configmaps)
@@ -133,6 +105,8 @@ def snapshot(target: Target, setup: Setup, file: Path | None) -> None:
 
 def plan(target: Target, names: Sequence[str], setup: Setup, as_json: bool) -> None:
     files = read_files(names)
+    if files.trace:
+        raise CommandError(f"{files.trace.name} is a trace. Give it to `fairlead simulate`.")
     if target.server:
         live, setup = _ask_scheduler(target, setup)
     else:
@@ -140,20 +114,20 @@ def plan(target: Target, names: Sequence[str], setup: Setup, as_json: bool) -> N
         setup = setup.completed(items)
         live = setup.read(World(), items)
     current = choose_config(setup.configmaps, live.configmaps, (), live.problems)
-    _warn(live)
+    warn(live)
     changed = setup.read(replace(live.fork(), problems=files.problems), files.items)
     config = changed_config(
         setup.configmaps, live.configmaps, changed.configmaps, files.queue_files, current
     )
-    _warn(changed)
+    warn(changed)
     if changed.problems:
         raise CommandError("The change cannot be read whole, so no plan was made.")
     without = play(live.cluster(current), setup.seconds)
     outcome = play(changed.cluster(config, before=current), setup.seconds, changed.aside)
     if as_json:
-        _print_json(outcome, changed, {"withoutChange": without})
+        print_json(outcome, changed, {"withoutChange": without})
     else:
-        _print(outcomes.plan(outcome, without, Look.of_stdout()))
+        print_lines(outcomes.plan(outcome, without).lines(Look.of_stdout()))
 
 
 def _list_cluster(target: Target, configmaps: Sequence[str]) -> list[Item]:
@@ -194,7 +168,7 @@ def _ask_scheduler(target: Target, setup: Setup) -> tuple[World, Setup]:
     return world, setup
 
 
-def _warn(world: World) -> None:
+def warn(world: World) -> None:
     for problem in world.problems[:_PROBLEMS_SHOWN]:
         tell(f"warning: {problem}")
     if (more := len(world.problems) - _PROBLEMS_SHOWN) > 0:
@@ -204,7 +178,7 @@ def _warn(world: World) -> None:
         tell(f"Skipped kinds that are not simulated: {kinds}.")
 
 
-def _print_json(outcome: Outcome, world: World, more: dict[str, Any]) -> None:
+def print_json(outcome: msgspec.Struct, world: World, more: dict[str, Any]) -> None:
     notes = {"skipped": dict(world.skipped), "problems": world.problems}
     text = msgspec.json.encode(msgspec.structs.asdict(outcome) | more | notes)
     shown = msgspec.json.format(text).decode()
@@ -214,7 +188,7 @@ def _print_json(outcome: Outcome, world: World, more: dict[str, Any]) -> None:
     print(shown, flush=True)
 
 
-def _print(lines: list[str]) -> None:
+def print_lines(lines: list[str]) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     print("\n".join(lines), flush=True)

@@ -71,6 +71,10 @@ class Run(Struct, gc=False):
 _ENDLESS = Life()
 
 
+def _ignore(_: Run) -> None:
+    pass
+
+
 class VirtualCluster:
     """Whatever is added without a time is what the scheduler finds when it starts."""
 
@@ -80,6 +84,10 @@ class VirtualCluster:
         # By UID, in the order of arrival.
         self.runs: dict[str, Run] = {}
         self.succeeded: Counter[GangKey] = Counter()
+        self.on_evicted: Callable[[Run], None] = _ignore
+        # Once the engine has heard of the end, so that no effect can name the pod any more.
+        self.on_gone: Callable[[Run], None] = _ignore
+        self._ended: list[Run] = []
         self._events: list[ev.Event] = [config]
         self._agenda: list[tuple[float, int, Callable[[], None]]] = []
         self._serials = count()
@@ -137,11 +145,13 @@ class VirtualCluster:
             self.now = due
             while self._agenda and self._agenda[0][0] <= due:
                 heappop(self._agenda)[2]()
-            events, self._events = self._events, []
+            events, ended, self._events, self._ended = self._events, self._ended, [], []
             if events:
                 self._changed_at = due
             for effect in self.engine.step(events, due):
                 self._carry_out(effect)
+            for run in ended:
+                self.on_gone(run)
 
     def refusal(self, pod: Pod) -> Refusal | None:
         ask = self.engine.pods.asks.get(pod.uid)
@@ -235,6 +245,7 @@ class VirtualCluster:
             if (ask := self.engine.pods.asks.get(run.pod.uid)) and ask.member:
                 run.queue = ask.member.record.queue
             self.delete(run)
+            self.on_evicted(run)
 
     def _end_with_job(self, run: Run) -> None:
         if run.ended is None and not run.pod.node:
@@ -264,4 +275,5 @@ class VirtualCluster:
     def _end(self, run: Run) -> None:
         if run.ended is None:
             run.ended = self.now
+            self._ended.append(run)
             self._events.append(ev.PodGone(run.pod.uid))

@@ -8,7 +8,7 @@ from scheduler.engine.engine import Configured
 from scheduler.kube import state
 from scheduler.kube.config_layers import Config, ConfigError, load, merge
 from scheduler.kube.schema import ConfigMapJson
-from scheduler.simulator.files import InputError
+from scheduler.simulator.errors import InputError
 
 
 def choose_config(

@@ -13,13 +13,12 @@ from msgspec import Raw
 
 from scheduler.kube.json_struct import Json
 from scheduler.kube.nesting import decode
+from scheduler.simulator.errors import InputError
+from scheduler.simulator.traces.formats import read_trace
+from scheduler.simulator.traces.jobs import Trace
 
 _LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 _SUFFIXES = (".yaml", ".yml", ".json")
-
-
-class InputError(Exception):
-    """Nothing can be simulated. The message is for the user."""
 
 
 class _Head(Json, frozen=True):
@@ -46,6 +45,7 @@ class Files:
     # The name and the text of each queue file that is not in a ConfigMap.
     queue_files: list[tuple[str, str]] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    trace: Trace | None = None
 
     def read(self, name: str, content: bytes) -> None:
         try:
@@ -63,6 +63,12 @@ class Files:
         if not content or content.isspace():
             # A failed kubectl leaves this, and it must not pass for an empty cluster.
             raise InputError(f"{name}: is empty")
+        if trace := read_trace(name, content):
+            if self.trace:
+                raise InputError(f"{self.trace.name} and {name} are traces. Give one.")
+            self.trace = trace
+            self.problems += trace.problems
+            return
         found, problems = len(self.items) + len(self.queue_files), len(self.problems)
         self.read(name, content)
         if len(self.items) + len(self.queue_files) == found and self.problems[problems:]:

@@ -7,9 +7,9 @@ from functools import partial
 from scheduler.engine.engine import Configured
 from scheduler.engine.state import State
 from scheduler.kube.schema import ConfigMapJson
-from scheduler.model.events import Event
+from scheduler.model.events import Event, NodeSeen
 from scheduler.model.gang import GangKey
-from scheduler.model.objects import Pod
+from scheduler.model.objects import Node, Pod
 from scheduler.simulator.cluster import Life, VirtualCluster
 from scheduler.simulator.outcome import Waiting
 
@@ -41,6 +41,10 @@ class World:
             [(pod, Life.of(pod.lifetime)) for pod in state.pods],
             priorities={each.name: (each.value, "") for each in state.priority_classes},
         )
+
+    @property
+    def nodes(self) -> list[Node]:
+        return [event.node for event in self.events if isinstance(event, NodeSeen)]
 
     def fork(self) -> "World":
         """For a change to be read into."""

@@ -13,7 +13,8 @@ from scheduler.kube.saved_history import pack_history
 from scheduler.queues.history import Meter
 from scheduler.sandbox.objects import config_map, node, pod
 from scheduler.simulator.configs import changed_config, choose_config
-from scheduler.simulator.files import InputError, read_files
+from scheduler.simulator.errors import InputError
+from scheduler.simulator.files import read_files
 from scheduler.simulator.outcome import play
 from scheduler.simulator.world import World
 from tests.cluster.victims import A, B, rivals

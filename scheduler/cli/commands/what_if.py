@@ -51,18 +51,27 @@ def simulate(
         str | None,
         typer.Option(metavar="FILE", help="Another queue file or ConfigMap, to show side by side."),
     ] = None,
+    nodes: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COUNT:SIZE", help="Add nodes, such as 32:cpu=16,memory=64Gi,gpu=4."),
+    ] = None,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also save a report with plots.")
+    ] = None,
     until: Until = None,
     scheduler_name: SchedulerNames = None,
     configmap: ConfigMaps = None,
     node_selector: NodeSelector = None,
 ) -> None:
-    """Run the scheduler on manifests or a snapshot, with no cluster."""
+    """Run the scheduler on manifests, a snapshot or a trace (CSV or SWF), with no cluster."""
     prepare_for_imports()
     from scheduler.cli import what_if
+    from scheduler.cli.simulate import Simulation
 
     setup = what_if.Setup(scheduler_name or (), configmap or (), node_selector, _or_ever(until))
     with plain_ending(), what_if.input_errors():
-        what_if.simulate([*files, *(more_files or ())], compare, setup, output is Format.JSON)
+        names = [*files, *(more_files or ())]
+        Simulation(names, setup, compare, nodes or (), output is Format.JSON, html).run()
 
 
 def snapshot(

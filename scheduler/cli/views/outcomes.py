@@ -1,45 +1,47 @@
 """The tables of `simulate` and `plan`."""
 
 from collections import Counter
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable
 from typing import TypeVar
 
-from scheduler.cli.views.text import Look, Style, amount, counted, duration
+from scheduler.cli.views.sheets import SIDES, Sheet, Summary, some
+from scheduler.cli.views.text import amount, counted, duration
 from scheduler.simulator.outcome import Eviction, Outcome, Placement, QueueState, Waiting
 
 _Row = Placement | Waiting | Eviction
 Row = TypeVar("Row", bound=_Row)
-_NAMES_SHOWN = 3
 
 
-def simulation(outcome: Outcome, look: Look) -> list[str]:
+def simulation(outcome: Outcome) -> Summary:
     placed, waiting = counted(len(outcome.placements), "pod"), len(outcome.pending)
-    return [
-        *_placements("Placed", outcome.placements, look),
-        *_evictions("Evicted", outcome.evictions, look),
-        *_waiting("Waiting", outcome.pending, look),
-        *_queues(outcome.queues, look),
-        f"{placed} placed, {waiting:,} waiting, {len(outcome.evictions):,} evicted.",
+    sheets = [
+        _placements("Placed", outcome.placements),
+        _evictions("Evicted", outcome.evictions),
+        _waiting("Waiting", outcome.pending),
+        _queues(outcome.queues),
     ]
+    return Summary(
+        sheets, [f"{placed} placed, {waiting:,} waiting, {len(outcome.evictions):,} evicted."]
+    )
 
 
-def plan(outcome: Outcome, without: Outcome, look: Look) -> list[str]:
+def plan(outcome: Outcome, without: Outcome) -> Summary:
     starts, victims = _names(without.placements), _names(without.evictions)
     reasons = {(_name(each), each.queue, each.reason) for each in without.pending}
     waiting = [e for e in outcome.pending if (_name(e), e.queue, e.reason) not in reasons]
     spared = victims - _names(outcome.evictions)
-    return [
-        *_placements("Would start", _other_than(outcome.placements, starts), look),
-        *_evictions("Would be preempted", _other_than(outcome.evictions, victims), look),
-        *_evictions("Would be spared", [e for e in without.evictions if _name(e) in spared], look),
-        *_waiting("Would wait, unlike now or for another reason", waiting, look),
-        *_queues(outcome.queues, look),
-        f"With the change: {_totals(outcome)}.",
-        f"Without it: {_totals(without)}.",
+    sheets = [
+        _placements("Would start", _other_than(outcome.placements, starts)),
+        _evictions("Would be preempted", _other_than(outcome.evictions, victims)),
+        _evictions("Would be spared", [e for e in without.evictions if _name(e) in spared]),
+        _waiting("Would wait, unlike now or for another reason", waiting),
+        _queues(outcome.queues),
     ]
+    notes = [f"With the change: {_totals(outcome)}.", f"Without it: {_totals(without)}."]
+    return Summary(sheets, notes)
 
 
-def comparison(first: Outcome, second: Outcome, look: Look) -> list[str]:
+def comparison(first: Outcome, second: Outcome) -> Summary:
     tallies = [
         Counter(each.queue or "-" for each in rows)
         for pair in ((o.placements, o.pending, o.evictions) for o in (first, second))
@@ -56,13 +58,11 @@ def comparison(first: Outcome, second: Outcome, look: Look) -> list[str]:
         for name in a | b
         if a.get(name) != b.get(name)
     ]
-    return [
-        *_section("Pods that fare differently", ["POD", "A", "B"], differing, look),
-        *look.table(["QUEUE", *headers], by_queue, range(1, 7)),
-        "",
-        f"A, the config of the input: {_totals(first)}.",
-        f"B, that of --compare: {_totals(second)}.",
+    sheets = [
+        Sheet("Pods that fare differently", ["POD", "A", "B"], differing),
+        Sheet("Queues", ["QUEUE", *headers], by_queue, range(1, 7)),
     ]
+    return Summary(sheets, [f"{SIDES[0]}: {_totals(first)}.", f"{SIDES[1]}: {_totals(second)}."])
 
 
 def _fates(outcome: Outcome) -> dict[str, str]:
@@ -78,25 +78,25 @@ def _totals(outcome: Outcome) -> str:
     return "{:,} placed, {:,} waiting, {:,} evicted".format(*numbers)
 
 
-def _placements(title: str, placements: Iterable[Placement], look: Look) -> list[str]:
+def _placements(title: str, placements: Iterable[Placement]) -> Sheet:
     rows = [[_name(each), each.queue, each.node, duration(each.after)] for each in placements]
-    return _section(title, ["POD", "QUEUE", "NODE", "AFTER"], rows, look)
+    return Sheet(title, ["POD", "QUEUE", "NODE", "AFTER"], rows)
 
 
-def _evictions(title: str, evictions: Iterable[Eviction], look: Look) -> list[str]:
+def _evictions(title: str, evictions: Iterable[Eviction]) -> Sheet:
     rows = [[_name(e), e.queue, e.node, duration(e.after), e.message] for e in evictions]
-    return _section(title, ["POD", "QUEUE", "NODE", "AFTER", "WHY"], rows, look)
+    return Sheet(title, ["POD", "QUEUE", "NODE", "AFTER", "WHY"], rows)
 
 
-def _waiting(title: str, pending: Iterable[Waiting], look: Look) -> list[str]:
+def _waiting(title: str, pending: Iterable[Waiting]) -> Sheet:
     alike: dict[tuple[str, str, str], list[str]] = {}
     for each in pending:
         alike.setdefault((each.queue or "-", each.reason, each.message), []).append(_name(each))
-    rows = [[_some(names), *cause] for cause, names in alike.items()]
-    return _section(title, ["PODS", "QUEUE", "REASON", "WHY"], rows, look)
+    rows = [[some(names), *cause] for cause, names in alike.items()]
+    return Sheet(title, ["PODS", "QUEUE", "REASON", "WHY"], rows)
 
 
-def _queues(queues: Iterable[QueueState], look: Look) -> list[str]:
+def _queues(queues: Iterable[QueueState]) -> Sheet:
     rows = []
     for each in queues:
         if each.draining:
@@ -104,17 +104,7 @@ def _queues(queues: Iterable[QueueState], look: Look) -> list[str]:
         for name in each.over_max:
             used, most = amount(name, each.used[name]), amount(name, each.max[name])
             rows.append([each.queue, f"over its max: {used} of {most} {name}"])
-    return _section("Queues", ["QUEUE", "STATE"], rows, look)
-
-
-def _section(title: str, headers: Sequence[str], rows: list[list[str]], look: Look) -> list[str]:
-    return [look.paint(f"{title}:", Style.BOLD), *look.table(headers, rows), ""] if rows else []
-
-
-def _some(names: Sequence[str]) -> str:
-    if len(names) <= _NAMES_SHOWN:
-        return ", ".join(names)
-    return f"{names[0]} and {len(names) - 1:,} more"
+    return Sheet("Queues", ["QUEUE", "STATE"], rows)
 
 
 def _name(row: _Row) -> str:
