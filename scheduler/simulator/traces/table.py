@@ -41,6 +41,7 @@ _MEANINGS = {
 _REQUIRED = {"submit": "submit", "run_time": "runtime"}
 _TEXTS = ("name", "queue", "namespace", "user", "group")
 _RESOURCE = re.compile(r"[a-z0-9-]+(\.[a-z0-9-]+)+/[a-z0-9][\w.-]*", re.ASCII)
+_YAML_OR_JSON = re.compile(r"^.*[#:{].*", re.MULTILINE)
 _DELIMITERS = ",;\t|"
 # A title, or the `sep=` that Excel reads, may come before the header.
 _LINES_SEARCHED = 20
@@ -54,7 +55,7 @@ class _Column(NamedTuple):
 
 
 def is_table(start: str) -> bool:
-    return _find_header(start)[0] == len(_REQUIRED)
+    return _find_header(_YAML_OR_JSON.sub("", start))[0] == len(_REQUIRED)
 
 
 def read_table(name: str, text: str) -> Trace:
@@ -125,7 +126,7 @@ def _columns(place: str, titles: list[str]) -> tuple[list[_Column], list[str]]:
     lacking = [title for title, meaning in _MEANINGS.items() if meaning not in found]
     for title in unread:
         # A slip must not pass for a column of no interest.
-        if meant := closest(_letters(title), lacking, cutoff=0.85):
+        if meant := closest(_letters(title), lacking, cutoff=0.8):
             raise InputError(
                 f"{place}, column {titles.index(title) + 1}: {describe(title)} is not a known "
                 f"title. Did you mean {meant}? If not, remove the column."
