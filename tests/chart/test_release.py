@@ -56,6 +56,8 @@ def test_account_has_exactly_these_permissions(guarded):
         "get pods",
         "create pods",
         "delete pods",
+        "patch pods",
+        "get jobs",
         "create pods/binding",
         "create pods/eviction",
         "patch podgroups",
