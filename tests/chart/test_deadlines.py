@@ -89,7 +89,8 @@ def test_the_account_may_change_only_the_deadline_of_a_waiting_pod(release):
 
     world, _ = release
     gates, deadline = [{"name": "gate"}], {"activeDeadlineSeconds": 5}
-    (container,) = world.pod("waiting", 99, schedulingGates=gates, **A)["spec"]["containers"]
+    spec = world.pod("waiting", 99, schedulingGates=gates, **A)["spec"]
+    (container,) = spec["containers"]
     world.pod("foreign", scheduler="other")
     world.node("n2")
     world.pod("running", **A)
@@ -100,7 +101,7 @@ def test_the_account_may_change_only_the_deadline_of_a_waiting_pod(release):
     owner = {"apiVersion": "v1", "kind": "Service", "name": "other", "uid": "other"}
     for patch in (
         {"spec": deadline | {"containers": [container | {"image": "busybox"}]}},
-        {"spec": {"tolerations": [{"operator": "Exists"}]}},
+        {"spec": {"tolerations": [*spec["tolerations"], {"operator": "Exists"}]}},
         {"spec": {"schedulingGates": None}},
         {"spec": {"nodeSelector": {"pool": "other"}}},
         {"metadata": {"labels": {"role": "other"}}},

@@ -133,4 +133,5 @@ def test_policies_pass_the_type_check(guarded):
         eventually(lambda: None not in verdicts().values())
     finally:
         manager.kill()
-    assert verdicts() == {"fairlead": {}, "fairlead-pods": {}, "fairlead-stand-ins": {}}
+    suffixes = ("", "-pods", "-stand-ins", "-deadlines")
+    assert verdicts() == {f"fairlead{suffix}": {} for suffix in suffixes}

@@ -235,13 +235,13 @@ def test_cert_manager_takes_the_webhooks_rights_to_write():
         }
 
 
-def test_only_the_policy_brings_the_right_to_create_and_delete_pods():
+def test_only_the_policy_brings_the_right_to_write_pods():
     def verbs(**values):
         rules = render(**values)["ClusterRole"]["rules"]
         return {verb for rule in rules if "pods" in rule["resources"] for verb in rule["verbs"]}
 
     assert verbs(admissionPolicy={"enabled": False}) == {"get", "list", "watch"}
-    assert verbs() == {"get", "list", "watch", "create", "delete"}
+    assert verbs() == {"get", "list", "watch", "create", "delete", "patch"}
 
 
 def test_no_queues_means_no_key():

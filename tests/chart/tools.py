@@ -12,7 +12,7 @@ from scheduler.sandbox.binaries import binary
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "helm" / "fairlead"
 PARTS = {"-stand-ins": "stand-in ", "-pods": "pod ", "-webhook": "webhook ", "-webhook-ca": "CA "}
-PARTS |= {"-api": "api ", "-viewer": "viewer ", "-grafana": "grafana "}
+PARTS |= {"-api": "api ", "-viewer": "viewer ", "-grafana": "grafana ", "-deadlines": "deadline "}
 
 
 class ToolError(Exception):
