@@ -13,7 +13,7 @@ from scheduler.simulator.traces.swf import in_pods
 
 CLEAN = """job,submit,runtime,requested_time,pods,cpu,memory,queue
 é,0,90.5,5400,1,2.5,1.5Gi,root.ml
-b,1.125,60,,4,500m,,
+b,1.125,60,,4,500m,0,
 """
 JOBS = [
     Job("é", 0, 90.5, (("cpu", 2500), ("memory", 3 * 2**29)), 1, 5400, "root.ml"),
@@ -74,7 +74,7 @@ def test_dates_devices_and_columns_of_no_interest():
     [
         ("5400", '"5,400"', ":2, column 4 (requested_time): in '5,400', the ',' could mark"),
         ("2.5", "2,5", ":2, column 9: the header has 8 cells, and this row has 9"),
-        ("500m,,\n", "50", ":3, column 7: the header has 8 cells, and this row has 6"),
+        ("500m,0,\n", "50", ":3, column 7: the header has 8 cells, and this row has 6"),
         ("90.5", "", ":2, column 3 (runtime): is empty"),
         ("90.5", "-1", ":2, column 3 (runtime): '-1' is not a time"),
         ("90.5", "1:30", ":2, column 3 (runtime): '1:30' is not a time"),
@@ -85,7 +85,9 @@ def test_dates_devices_and_columns_of_no_interest():
         (",4,", ",10001,", ":3, column 5 (pods): '10001' is not a whole number from 1 to 10,000"),
         ("1.5Gi", "4096", ":2, column 7 (memory): '4096' is less than 1Mi"),
         ("1.5Gi", "4 GB", ":2, column 7 (memory): '4 GB' is not a quantity"),
-        ("500m", "", ":3: the job asks for no cpu"),
+        ("500m", "0", ":3: the job asks for no cpu"),
+        ("2.5", "", ":2, column 6 (cpu): is empty"),
+        (SECOND, f"{SECOND}\nTotal,1.125,150.5,,5,3,0,", "'Total' is the sum of the others"),
         ("root.ml", "m l", ":2, column 8 (queue): 'm l' is not a queue's name"),
         ("root.ml", '"root.ml', ":2: not CSV, so check the quotes"),
         ("memory", "memroy", ":1, column 7: 'memroy' is not a known title. Did you mean memory?"),
@@ -106,12 +108,14 @@ def test_a_message_names_the_cause_and_the_place(old, new, message):
         ("t.csv", b"submit;runtime;cpu\n0;1.500;1\n", "could mark decimals or thousands"),
         ("t.csv", GERMAN.replace("5400", "5.400").encode(), "could mark decimals or thousands"),
         ("t.csv", CLEAN.encode("cp1252"), "t.csv:2: not UTF-8"),
+        ("t.csv", b"submit,runtime,cpu\n46082.4166,1,1\n", "column 1 .* a number of days"),
+        ("t.csv", b"submit,runtime,cpu\n" + b"1,2,1\n" * 4 + b"4,8,4", "'line-6' is the sum"),
         ("t.xlsx", b"PK", "Save the sheet as CSV"),
         ("t.swf.gz", gzip.compress(SWF.encode())[:-20], "cannot be unpacked"),
         ("t.swf", SWF.encode()[:-7], "t.swf:7: has 16 fields"),
         ("t.swf", SWF.replace("100  4", "1,5 4").encode(), r"t.swf:4, field 4 \(run time\): '1,5'"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_file_that_cannot_be_read(name, content, message):
     with pytest.raises(InputError, match=message):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 from io import StringIO
 from itertools import islice
+from math import isclose
 from typing import Any, NamedTuple
 
 from scheduler.config.problems import closest, describe
@@ -46,6 +47,8 @@ _DELIMITERS = ",;\t|"
 # A title, or the `sep=` that Excel reads, may come before the header.
 _LINES_SEARCHED = 20
 _LONGEST_TEXT = 253
+# The years 1990 to 2060, as spreadsheets count days.
+_DAYS = (32_874, 58_441)
 
 
 class _Column(NamedTuple):
@@ -69,7 +72,29 @@ def read_table(name: str, text: str) -> Trace:
     readers = [(each, lru_cache(4096)(_reader(each.meaning, cells))) for each in columns]
     jobs = (_job(name, line, row, len(titles), readers) for line, row in islice(rows(), 1, None))
     problems = [f"{name}: these columns are not read: {', '.join(unread)}"] if unread else []
-    return Trace(name, in_order(name, jobs), problems)
+    trace = Trace(name, in_order(name, jobs), problems)
+    _refuse_lookalikes(trace, next(each for each in columns if each.meaning == "submit"))
+    return trace
+
+
+def _refuse_lookalikes(trace: Trace, submit: _Column) -> None:
+    """What a spreadsheet writes can pass for seconds, or for a job."""
+    jobs = trace.jobs
+    are_in_range = _DAYS[0] <= jobs[0].submit and jobs[-1].submit <= _DAYS[1]
+    if are_in_range and any(job.submit % 1 for job in jobs):
+        raise InputError(
+            f"{trace.name}, column {submit.position + 1} ({submit.title}): {jobs[0].submit} may "
+            "be a date that is saved as a number of days. Save dates as 2026-03-31 14:05:00, or "
+            "count seconds from 0."
+        )
+    longest = max(jobs, key=lambda job: job.run_time)
+    if len(jobs) > 2 and isclose(2 * longest.run_time, sum(job.run_time for job in jobs)):
+        adds_up = longest.submit and isclose(2 * longest.submit, sum(job.submit for job in jobs))
+        if (adds_up and len(jobs) > 4) or longest.name.lower().startswith(("total", "sum")):
+            raise InputError(
+                f"{trace.name}: job {describe(longest.name)} is the sum of the others. "
+                "Remove the row of totals."
+            )
 
 
 def _find_header(text: str) -> tuple[int, int, str]:
@@ -181,6 +206,8 @@ def _job(
                 (fields if meaning in Job.__struct_fields__ else amounts)[meaning] = read(text)
             elif meaning in _REQUIRED:
                 raise ValueError("is empty")
+            elif meaning in (CPU, MEMORY):
+                raise ValueError("is empty. Write 0 if the job asks for none")
         except ValueError as error:
             raise InputError(f"{name}:{line}, column {position + 1} ({title}): {error}") from None
     if not any(amounts.values()):
