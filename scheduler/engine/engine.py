@@ -69,14 +69,15 @@ class Engine(Parts):
             self.gangs.placeholders.evict_due()
             if changed:
                 self.preemptor.request()
-            self.preemptor.run_due()
+            # First, since it looks only at the parked, and the preemptor puts some back in line.
             has_new_terms, placed = self.rounds.run_due(), self.placer.binds
+            self.preemptor.run_due()
             has_tried = self._place_some()
             # An attempt that a round has asked for, and that has failed, is no news to it.
             if (
                 changed
                 or self.placer.binds > placed
-                or (has_tried and not self.rounds.has_just_run)
+                or (has_tried and not self.rounds.is_up_to_date)
             ):
                 self.rounds.request()
             changed |= has_tried or has_new_terms
@@ -353,7 +354,7 @@ class Engine(Parts):
             return
         self._is_new_to_leading = True
         # The next leader decides these afresh, and any bind that did land shows in the watch.
-        self.book.cancel_all()
+        self.rounds.stand_down()
         self.placer.in_flight.clear()
         self.placer.delayed.clear()
         self._stop_evictions([ask.pod.uid for ask in self.evictions.orders])

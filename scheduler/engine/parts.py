@@ -103,7 +103,7 @@ class Parts:
         )
         self.ends = Ends(self.pods.asks, timers, effects)
         self.book = Book(ledger, self.nodes, order)
-        self.passes = Passes(ledger, fit, self.book, self.ends, timers)
+        self.passes = Passes(ledger, fit, self.book, self.ends, timers, self.protections)
         self.rounds = Rounds(
             ledger, fit, order, self.blockers, self.book, self.passes, self.ends, timers
         )

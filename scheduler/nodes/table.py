@@ -62,6 +62,8 @@ class NodeTable:
         self._filters: Filters | None = None
         self._capacities: dict[str, Column] = {}
         self._reserved: dict[Host, None] = {}
+        # While a preemptor searches, the reserved nodes that it must leave alone.
+        self.closed: Mapping[Host, Resources] = {}
 
     def __len__(self) -> int:
         return len(self._free.rows)
@@ -170,7 +172,7 @@ class NodeTable:
         """Whether this one node's spec suits the shape, and it has room, reserved or not."""
         if host.node is None or not self.filters().eligible(shape.constraints)[host.row]:
             return False
-        return host.has_room(shape.request)
+        return host.has_room(shape.request) and host not in self.closed
 
     def copies(self, shape: Shape, at_most: int, if_empty: bool = False) -> Column:
         """For how many pods of this shape each node has room."""

@@ -7,15 +7,17 @@ whatever fits beside it cannot delay it.
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from scheduler.engine.ledger import Ledger
 from scheduler.model.account import UNLIMITED, Account
 from scheduler.model.resources import Resources
+from scheduler.model.shape import Shape
 from scheduler.nodes.table import Host, NodeTable
 from scheduler.queues.app import Ask, Cohort
 from scheduler.queues.gang import Gang
 from scheduler.queues.order import FairOrder
+from scheduler.queues.queue import Queue
 
 Claimant = Ask | Gang
 
@@ -37,6 +39,8 @@ class Reservation:
         self.unknown_since = self.planned_at = now
         # The UIDs of those that end by the start.
         self.awaited: dict[Account, list[str]] = {}
+        # The claimant's, when this was planned.
+        self.shape: Shape | None = None
         self.is_outdated = False
         # Its room was all there, and would not do.
         self.is_futile = False
@@ -59,6 +63,10 @@ class Reservation:
         return ask.cohort if ask else None
 
     @property
+    def leaf(self) -> Queue | None:
+        return cohort.member.app.queue if (cohort := self.cohort) else None
+
+    @property
     def is_ripe(self) -> bool:
         return all(
             account.used.get(name, 0) + amount <= account.max.get(name, 0)
@@ -77,6 +85,7 @@ class Book:
         # Of nodes, queues, users and groups. Each has at most one.
         self.by_account: dict[Account, Reservation] = {}
         self.on_nodes: dict[Reservation, None] = {}
+        self._have_nodes_changed = False
 
     def enter(
         self,
@@ -114,6 +123,7 @@ class Book:
             self.cancel(reservation)
 
     def node_changed(self, host: Host | None) -> None:
+        self._have_nodes_changed = bool(self.on_nodes)
         if reservation := self.by_account.get(host) if host else None:
             reservation.is_outdated = True
 
@@ -134,33 +144,72 @@ class Book:
                 reservation.is_outdated = True
                 self._count(account)
         # It may also start on its own nodes and others together.
-        for reservation in touched | (self.on_nodes if ledger.relieved_hosts else {}):
+        has_room = ledger.relieved_hosts or self._have_nodes_changed
+        self._have_nodes_changed = False
+        for reservation in touched | (self.on_nodes if has_room else {}):
             is_due = now >= reservation.rests_until or (
                 reservation in touched and reservation.is_ripe
             )
             if is_due and (cohort := reservation.cohort):
                 self._order.unpark(cohort)
 
-    @contextmanager
-    def lifted(self, reservations: Iterable[Reservation]) -> Iterator[None]:
+    def lifted(self, reservations: Iterable[Reservation]) -> AbstractContextManager[None]:
         """Within it, their room is anybody's. Nothing is woken by that."""
-        before = {account: account.withheld for each in reservations for account in each.room}
-        for account in before:
-            self._withhold(account, UNLIMITED)
+        return self.opened(account for each in reservations for account in each.room)
+
+    def lifted_for(self, claimant: Claimant) -> AbstractContextManager[None]:
+        return self.lifted(filter(None, [self.by_claimant.get(claimant)]))
+
+    def opened(self, accounts: Iterable[Account]) -> AbstractContextManager[None]:
+        return self._withholding(dict.fromkeys(accounts, UNLIMITED))
+
+    @contextmanager
+    def closed(self, reservations: Iterable[Reservation]) -> Iterator[None]:
+        """Within it, nothing suits their nodes, whoever leaves them."""
+        self._table.closed = {host: host.max for each in reservations for host in each.hosts}
+        try:
+            with self._withholding(dict(self._table.closed.items())):
+                yield
+        finally:
+            self._table.closed = {}
+
+    def is_delayed_by(self, account: Account, asked: Resources, victims: Iterable[str]) -> bool:
+        """Whether to take this much in exchange for the victims would take reserved room."""
+        awaited = set(self.by_account[account].awaited.get(account, ()))
+        freed = self._held_by((uid for uid in victims if uid not in awaited), account)
+        return any(
+            amount - freed[name] > max(0, account.open(name))
+            for name, amount in asked.items()
+            if name in self.by_account[account].room[account]
+        )
+
+    @contextmanager
+    def _withholding(self, amounts: Mapping[Account, Resources]) -> Iterator[None]:
+        before = {account: account.withheld for account in amounts}
+        for account, kept in amounts.items():
+            self._withhold(account, kept)
         try:
             yield
         finally:
-            for account, amounts in before.items():
-                self._withhold(account, amounts)
+            for account, kept in before.items():
+                self._withhold(account, kept)
+
+    def _held_by(self, uids: Iterable[str], account: Account) -> Counter[str]:
+        held = Counter[str]()
+        for grant in filter(None, map(self._ledger.grants.get, uids)):
+            if account is grant.host or account in grant.accounts:
+                for name, amount in grant.pod.shape.request:
+                    held[name] += amount
+        return held
 
     def _count(self, account: Account) -> None:
-        reservation, grants = self.by_account[account], self._ledger.grants
-        amounts = Counter(reservation.room[account])
-        for grant in filter(None, map(grants.get, reservation.awaited.get(account, ()))):
-            if account is grant.host or account in grant.accounts:
-                amounts.subtract(dict(grant.pod.shape.request))
+        reservation = self.by_account[account]
+        # A pod whose bind was refused may come back with a later end.
+        awaited = list(filter(self._ledger.grants.get, reservation.awaited.get(account, ())))
+        reservation.awaited[account] = awaited
         account.withheld_for = str(reservation)
-        self._withhold(account, +amounts)
+        asked = Counter(reservation.room[account])
+        self._withhold(account, asked - self._held_by(awaited, account))
 
     def _give_back(self, account: Account) -> None:
         del self.by_account[account]

@@ -2,7 +2,7 @@
 
 import math
 
-from scheduler.engine.ledger import Grant
+from scheduler.engine.ledger import Grant, Standing
 from scheduler.engine.timers import Timers
 from scheduler.model.effects import Effect, ReadJob
 from scheduler.model.lifetime import USUAL, JobKey
@@ -25,11 +25,13 @@ class Ends:
 
     def of_placed(self, grant: Grant) -> float:
         pod, ask = grant.pod, self._asks.get(grant.pod.uid)
-        lifetime = pod.lifetime or USUAL
-        if ask and ask.ends_at and not (lifetime.started and pod.node):
-            end = ask.ends_at
+        if pod.node:
+            # It was bound no later than it was first seen so.
+            bound = ask.runs_since if ask else None
+            end = (pod.lifetime or USUAL).end_from(math.inf if bound is None else bound)
         else:
-            end = lifetime.end_from(pod.created)
+            is_sent = grant.standing is not Standing.PLEDGED
+            end = ask.ends_at if ask and ask.ends_at and is_sent else math.inf
         if pod.terminating and pod.grace_ends:
             end = min(end, pod.grace_ends)
         return end if end + OVERDUE_SECONDS > self._timers.now else math.inf
