@@ -1,6 +1,7 @@
 """Gives the next in line its turn, and sends the binds that follow."""
 
 from collections.abc import Iterable
+from contextlib import nullcontext
 
 from scheduler.engine.blockers import Blockers
 from scheduler.engine.gangs.planner import Planner
@@ -18,7 +19,7 @@ from scheduler.engine.seating import Seats
 from scheduler.engine.timers import Timers
 from scheduler.engine.volume_waits import VolumeWaits
 from scheduler.model.effects import Bind, Effect
-from scheduler.model.refusal import Refusal, Why
+from scheduler.model.refusal import Refusal, Shortage, Why
 from scheduler.model.storage import VolumePlan
 from scheduler.nodes.fit import Choice, Fit
 from scheduler.queues.app import Ask, Cohort
@@ -90,7 +91,7 @@ class Placer:
                 return 2
         shortage = find_shortage(cohort.member, cohort.shape.request)
         if self._book.by_account and not shortage:
-            shortage = find_withheld({cohort.member: cohort.shape.request})
+            shortage = self._find_withheld(cohort)
         if shortage:
             return self._refuse(cohort, shortage.simplified())
         shape, stances = self._fit.with_stances(ask.pod, cohort.shape)
@@ -166,8 +167,16 @@ class Placer:
             ask.pod, *self._fit.with_stances(ask.pod, cohort.shape)
         )
 
+    def _find_withheld(self, cohort: Cohort) -> Shortage | None:
+        demand = {cohort.member: cohort.shape.request}
+        if not find_withheld(demand):
+            return None
+        with self._passes.seen_by(cohort):
+            return find_withheld(demand)
+
     def _attempt_gang(self, cohort: Cohort, gang: Gang) -> int:
-        size, found = len(gang.wants), self._planner.plan(gang)
+        with self._passes.seen_by(cohort) if self._book.by_account else nullcontext():
+            size, found = len(gang.wants), self._planner.plan(gang)
         if not isinstance(found, list):
             return self._refuse(cohort, found) + size // 4
         self._seat(found, gang)
