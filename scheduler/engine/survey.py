@@ -13,7 +13,7 @@ from scheduler.model.account import Account
 from scheduler.model.refusal import APPS, Refusal, Shortage
 from scheduler.model.shape import Request
 from scheduler.nodes.fit import Fit
-from scheduler.queues.app import App, Ask, Member
+from scheduler.queues.app import App, Ask, Cohort, Member
 from scheduler.queues.gang import Gang
 from scheduler.queues.headroom import find_shortage, find_shortages, find_withheld
 from scheduler.queues.lots import Cause
@@ -86,6 +86,9 @@ class Survey:
             cause = shortage or cohort.shape
             if cohort.blocker.is_open and not shortage:
                 continue
+            if not shortage and ask in self._book.by_claimant:
+                self._tell_claimant(ask, cohort, budget)
+                continue
             kept = None if shortage else find_withheld({cohort.member: cohort.shape.request})
             if kept and self._fit.table.find(cohort.shape):
                 self._reports.show_to_parked(cohort.asks, kept.reserved())
@@ -99,6 +102,16 @@ class Survey:
                 self._reports.show_to_parked(cohort.asks, refusals[cause])
             else:
                 self._ask_for_nodes(cohort.asks, refusals[cause], budget)
+
+    def _tell_claimant(self, ask: Ask, cohort: Cohort, budget: "_Budget") -> None:
+        """Its own room is no obstacle to it."""
+        self._work += _EXPLANATION_WORK
+        with self._book.lifted_for(ask):
+            kept = find_withheld({cohort.member: cohort.shape.request})
+            if kept and self._fit.table.find(cohort.shape):
+                self._reports.show_to_parked(cohort.asks, kept.reserved())
+            else:
+                self._ask_for_nodes(cohort.asks, self._fit.explain(cohort.shape), budget)
 
     def _ask_for_nodes(self, equals: Collection[Ask], lack: Refusal, budget: "_Budget") -> None:
         """For as many as their quota covers."""
@@ -118,7 +131,7 @@ class Survey:
         queue = gang.wants[0].member.app.queue
         if queue not in timed_queues and not (shortage and shortage.is_for_ever):
             # Its timeout also limits how long it keeps reserved room idle.
-            with self._book.lifted(filter(None, [self._book.by_claimant.get(gang)])):
+            with self._book.lifted_for(gang):
                 self._gangs.start_deadline(gang)
             if gang.has_deadline:
                 timed_queues.add(queue)
