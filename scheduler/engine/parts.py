@@ -119,6 +119,7 @@ class Parts:
             self.pledges,
             self.over_quota,
             self.book,
+            self.passes,
             self.tree.root,
         )
         self.placer = Placer(

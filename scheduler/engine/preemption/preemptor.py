@@ -24,13 +24,14 @@ from scheduler.engine.preemption.pledges import Pledges
 from scheduler.engine.preemption.protections import Protections
 from scheduler.engine.preemption.search import Plan, Search
 from scheduler.engine.reservations.book import Book
+from scheduler.engine.reservations.passes import Passes
 from scheduler.engine.timers import Timers
 from scheduler.model.account import Holder
 from scheduler.model.eviction import Motive
 from scheduler.model.refusal import APPS
 from scheduler.queues.app import Ask, Cohort
 from scheduler.queues.gang import Want, demand_of
-from scheduler.queues.headroom import find_shortages
+from scheduler.queues.headroom import find_shortages, totals_by_account
 from scheduler.queues.order import FairOrder
 from scheduler.queues.queue import Queue
 
@@ -60,6 +61,7 @@ class Preemptor:
         pledges: Pledges,
         over_quota: OverQuota,
         book: Book,
+        passes: Passes,
         root: Queue,
     ) -> None:
         self._ledger = ledger
@@ -72,6 +74,7 @@ class Preemptor:
         self._pledges = pledges
         self._over_quota = over_quota
         self._book = book
+        self._passes = passes
         self._root = root
         self.is_enabled = True
         # Whether anything that waits may preempt, now or after its delay.
@@ -120,11 +123,7 @@ class Preemptor:
             mandate = Mandate()
         if mandate.identity is None and not self._ledger.leaving:
             return None
-        with self._book.lifted(self._book.on_nodes):
-            plan = self._search.find(wants, mandate)
-        if plan and self._book.by_account and not (plan.units or plan.awaited):
-            # It has found room that is reserved, and evicting nobody gives it no right to that.
-            plan = None
+        plan = self._find(cohort, wants, mandate)
         self._spend(self._search.work * 1e-6, was_fruitful=plan is not None)
         if plan:
             self._evictions.order(plan.units, lambda victim: _explain(ask, victim, mandate))
@@ -153,6 +152,21 @@ class Preemptor:
         return sorted(
             (c for c in cohorts if self.is_hopeful(c) and self._ripe_at(c) <= now), key=rank
         )
+
+    def _find(self, cohort: Cohort, wants: Sequence[Want], mandate: Mandate) -> Plan | None:
+        """To evict gives no right to room that is reserved."""
+        book = self._book
+        if not book.by_account:
+            return self._search.find(wants, mandate)
+        barring = self._passes.barring_preemptor(cohort)
+        with book.lifted(e for e in book.on_nodes if e not in barring), book.closed(barring):
+            plan = self._search.find(wants, mandate)
+        victims = [uid for unit in plan.units for uid in unit.uids] if plan else []
+        for account, asked in totals_by_account(demand_of(wants)).items() if plan else ():
+            is_barred = book.by_account.get(account) in barring
+            if is_barred and book.is_delayed_by(account, asked, victims):
+                return None
+        return plan
 
     def _ripe_at(self, cohort: Cohort) -> float:
         ask = cohort.asks.first()
