@@ -6,9 +6,23 @@ import pytest
 
 from scheduler.engine.why.subjects import answer
 from scheduler.model.refusal import Why
-from tests.batch.sim import EPOCH, Batch, capped, gang, pod, pods, queues, timestamp
+from tests.batch.preempt_support import daemon
+from tests.batch.sim import (
+    DELAY,
+    EPOCH,
+    Batch,
+    capped,
+    gang,
+    group,
+    in_group,
+    pod,
+    pods,
+    queues,
+    timestamp,
+)
 from tests.engine import manifests as k8s
 from tests.engine.cluster import Edit, gone
+from tests.engine.sim import tree
 
 HOUR = 3600
 
@@ -310,3 +324,192 @@ def test_why_tells_the_start_where_it_is_known(waiting):
     assert start("large") == ("reserved", 600)
     assert start("huge") == ("unknown", 0)
     assert start("endless") == ("not-before", 600)
+
+
+def test_a_pod_backfills_from_behind_equal_ones_that_have_no_deadline(waiting):
+    waiting.send(pod("mixed0"))
+    waiting.wait(1)
+    waiting.send(pod("mixed1", lasting(9999)), *(pod(f"mixed{n}", lasting(60)) for n in (2, 3)))
+    waiting.wait(1)
+    assert waiting.bound("mixed") == {"mixed2", "mixed3"}
+
+
+def test_pods_that_cannot_use_the_reserved_node_do_not_hide_one_that_can(waiting):
+    waiting.send(pod("first", lasting(100), cpu=3))
+    waiting.send(*(pod(f"picky{n}x", lasting(100), k8s.only_in("z")) for n in range(300)))
+    waiting.wait(1)
+    waiting.send(pod("second", lasting(100)))
+    waiting.finish("first")
+    waiting.wait(2)
+    assert waiting.bound() == {"old", "second"}
+
+
+def test_a_pod_that_is_found_without_a_start_time_is_not_taken_to_run_since_its_creation():
+    sim = Batch()
+    sim.send(pod("first", cpu=4), pod("old", lasting(600)))
+    sim.wait(500)
+    sim.finish("first")
+    sim.send(pod("large", cpu=4))
+    sim.wait(3)
+    assert reserved(sim.restarted())["pod default/large"] >= 1100
+
+
+def test_the_claimant_is_told_what_it_lacks_and_not_of_its_own_reservation():
+    sim = Batch(queues(a=capped(6), b=None))
+    running(sim, pod("old", cpu=3, queue="b"))
+    sim.send(pod("large", cpu=4))
+    sim.wait(3)
+    sim.send(k8s.node("b1", k8s.tainted("spot")))
+    sim.wait(1)
+    sim.engine.reports.clear(sim.engine.pods.asks["large"])
+    sim.send(pod("new", cpu=9))
+    assert sim.why("large") is Why.NO_NODE
+    assert sim.refusal("large").message.endswith("4 cpu, with at most 1 free on a node.")
+
+
+def test_a_gang_is_not_told_that_its_own_nodes_are_reserved():
+    sim = Batch(cores=[4, 4])
+    running(sim, *pods("old", 2, cpu=4))
+    sim.send(gang("train", 2, cpu=4)[0])
+    sim.wait(3)
+    sim.finish("old0")
+    assert sim.refusal("train0").message.endswith("2 pods of 4 cpu, with room for 1.")
+    assert sim.stand_ins == {"train": 1}
+
+
+def test_a_gang_that_has_waited_for_its_quota_asks_for_nodes():
+    sim = Batch(queues(a=capped(8), b=None), cores=[4, 4])
+    running(sim, pod("old", cpu=4), pod("other", cpu=4, queue="b"))
+    sim.send(gang("train", 2, cpu=4)[0])
+    sim.wait(3)
+    assert sim.why("train0") is Why.QUEUE_MAX
+    sim.finish("old")
+    assert (sim.why("train0"), sim.stand_ins) == (Why.NO_NODE, {"train": 1})
+
+
+def test_a_claimant_that_keeps_its_quota_takes_a_new_node_at_once():
+    sim = Batch(queues(a=capped(5), b=None))
+    running(sim, pod("old", cpu=3, queue="b"))
+    sim.send(pod("large", cpu=4))
+    sim.wait(3)
+    sim.send(k8s.node("b1", cpu=1))
+    running(sim, pod("quick", queue="b"))
+    sim.finish("quick")
+    sim.send(k8s.node("b2"))
+    assert sim.node_of("large") == "b2"
+
+
+def test_a_higher_priority_that_lacks_a_node_does_not_wait_for_reserved_quota():
+    sim = Batch(queues(a=capped(4), b=None), cores=[4])
+    running(sim, pod("old", cpu=2), pod("other", cpu=2, queue="b"))
+    sim.send(pod("large", cpu=4))
+    sim.wait(3)
+    sim.send(pod("urgent", ranked(5)))
+    sim.finish("other")
+    assert "urgent" in sim.bound()
+
+
+@pytest.mark.parametrize(
+    "stuck",
+    [
+        pytest.param(pod("stuck", ranked(5), cpu=5, queue="b"), id="a foreign pod is in its way"),
+        pytest.param(pod("stuck", ranked(5), cpu=5), id="the same, in the same queue"),
+        pytest.param(pod("stuck", ranked(5), k8s.mounting("none"), queue="b"), id="no claim"),
+    ],
+)
+def test_a_higher_priority_that_no_end_would_help_takes_nothing_over(stuck):
+    sim = Batch(cores=[5], found=[pod("daemon", k8s.on("a0"))])
+    running(sim, pod("old", cpu=2))
+    sim.send(stuck, pod("large", cpu=4))
+    sim.wait(5)
+    for _ in range(3):
+        assert list(reserved(sim)) == ["pod default/large"]
+        sim.send(pod("small"))
+        sim.wait(15)
+    assert sim.bound() == {"old"}
+
+
+def test_many_equal_pods_that_could_never_fit_hide_nobody():
+    sim = Batch()
+    running(sim, pod("old", cpu=2))
+    sim.send(*(pod(f"huge{n}x", cpu=5) for n in range(40)))
+    sim.wait(1)
+    sim.send(pod("large", cpu=4))
+    sim.wait(3)
+    assert list(reserved(sim)) == ["pod default/large"]
+
+
+def test_a_pod_that_may_preempt_reserves_and_lapses_like_any_other():
+    sim = Batch(queues(a="properties: {preemption.withinqueue: enabled}"), cores=[2])
+    running(sim, pod("service"))
+    sim.send(pod("large", cpu=4))
+    sim.wait(2 * DELAY)
+    sim.send(Edit("nodes", "a0", k8s.node("a0", cpu=4)))
+    sim.wait(1)
+    assert list(reserved(sim)) == ["pod default/large"]
+    sim.send(pod("small"))
+    sim.wait(HOUR + 10)
+    assert "small" in sim.bound()
+
+
+@pytest.fixture
+def contested():
+    """The start of a pod with a high priority is promised on a0. Queue b may preempt."""
+    sim = Batch(queues(a=None, b="properties: {preemption.withinqueue: enabled}"), cores=[4])
+    running(sim, pod("brief", lasting(600), queue="b"))
+    sim.send(pod("large", ranked(9), cpu=4))
+    sim.wait(3)
+    return sim
+
+
+def test_a_preemptor_does_not_delay_the_start_of_one_that_it_does_not_outrank(contested):
+    contested.send(pod("pushy", ranked(5), cpu=4, queue="b"))
+    contested.wait(DELAY)
+    assert (contested.evicted, reserved(contested)) == (set(), {"pod default/large": 600})
+
+
+def test_reserved_room_does_not_keep_a_preemptor_from_victims_elsewhere(contested):
+    contested.send(k8s.node("b1", cpu=2), pod("victim", cpu=2, queue="b"))
+    contested.send(pod("pushy", ranked(5), cpu=2, queue="b"))
+    contested.wait(DELAY)
+    assert contested.evicted == {"victim"}
+
+
+def test_a_preemptor_does_not_take_reserved_quota():
+    within = "properties: {preemption.withinqueue: enabled}"
+    sim = Batch(
+        tree(f"{{name: o, {capped(4)}, queues: [{{name: a}}, {{name: b, {within}}}]}}"), [9]
+    )
+    running(sim, pod("brief", lasting(600), queue="o.b"))
+    sim.send(pod("large", ranked(9), cpu=4, queue="o.a"))
+    sim.wait(3)
+    sim.send(pod("pushy", ranked(5), cpu=4, queue="o.b"))
+    sim.wait(DELAY)
+    assert (sim.evicted, reserved(sim)) == (set(), {"pod default/large": 600})
+
+
+def test_a_daemon_sets_pod_may_use_reserved_room(waiting):
+    waiting.send(k8s.namespace("kube-system"), pod("agent", daemon("a0", "kube-system")))
+    assert waiting.node_of("agent") == "a0"
+
+
+def test_a_gang_that_grows_keeps_its_reservation():
+    sim = Batch(cores=[4, 4, 4])
+    running(sim, *pods("old", 3, cpu=4))
+    sim.send(group("train", 2), *pods("train", 3, in_group("train"), cpu=4))
+    sim.wait(3)
+    held = [host.occupants for each in sim.engine.book.on_nodes for host in each.hosts]
+    sim.send(group("train", 3), *(gone("pods", uid) for uids in held for uid in uids))
+    sim.wait(3)
+    assert [len(each.hosts) for each in sim.engine.book.on_nodes] == [3]
+
+
+def test_a_cordon_at_the_last_moment_costs_the_claimant_only_that_node():
+    sim = Batch(cores=[4, 4])
+    running(sim, pod("soon", lasting(100), cpu=3), pod("late", lasting(200), cpu=3))
+    sim.send(pod("large", cpu=4))
+    sim.wait(3)
+    cordon = Edit("nodes", sim.node_of("soon"), {"spec": {"unschedulable": True}})
+    sim.send(cordon, gone("pods", "soon"))
+    sim.wait(1)
+    assert reserved(sim) == {"pod default/large": 200}

@@ -1,5 +1,6 @@
 """The true state of the cluster, and the log of each kind's changes that watches follow."""
 
+import math
 from collections import Counter
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ class Api:
         self.logs = {kind: [] for kind in KINDS}
         self.succeeded = Counter()
         self.evicted = set()
+        self.jobs = {}
         # The length of the pods' log just after the latest bind.
         self.last_bind = 0
 
@@ -56,8 +58,22 @@ class Api:
     def bind(self, bind):
         """Like the real one, it asks only that the pod exists and has no node."""
         if self.is_unbound(bind.pod.uid):
-            self.put(self.pods[bind.pod.uid].placed_by(bind))
+            self.put(self.pods[bind.pod.uid].placed_by(bind, int(self._trace.now)))
             self.last_bind = len(self.logs[Pod])
+
+    @property
+    def next_deadline(self):
+        return min((pod.end for pod in self._timed()), default=math.inf)
+
+    def enforce_deadlines(self):
+        """The kubelet's part. Each pod uses all of its grace period."""
+        for pod in self._timed():
+            if pod.end <= self._trace.now:
+                self._trace.count("pod runs out of time", pod.name)
+                self.remove(pod)
+
+    def _timed(self):
+        return [pod for pod in self.pods.values() if pod.node and pod.deadline]
 
     def record(self, name, progress):
         if pod := self.pods.get(name):

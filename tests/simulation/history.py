@@ -12,7 +12,9 @@ from tests.simulation.safety import Safety
 from tests.simulation.trace import Trace
 from tests.simulation.weather import Weather
 
-_MAX_ROUNDS_TO_REST = 400
+_MAX_ROUNDS_TO_REST = 1000
+# Longer than any timer but those of reservations, which lapse and return for ever.
+_QUIET_SECONDS = 320
 
 
 class Failure(AssertionError):
@@ -101,6 +103,7 @@ class History:
         for action in rng.choices(list(self._odds), list(self._odds.values()), k=rng.randint(1, 2)):
             self.trace.count(action.__name__.replace("_", " "))
             action()
+        self._api.enforce_deadlines()
         if not self._leader and self._is_prompt():
             rng.choice(self._replicas).lead(is_graceful=False)
         for replica in self._replicas:
@@ -125,7 +128,8 @@ class History:
                 replica.watch(kind, None if is_prompt else self._rng.choice(lag))
 
     def _step(self, replica):
-        if replica.has_work and (effects := replica.step()):
+        if replica.has_work:
+            effects = replica.step()
             self._safety.judge(replica, effects)
             for effect in effects:
                 replica.term.submit(effect)
@@ -187,25 +191,44 @@ class History:
         if api.policy is None or api.policy.pauses_evictions:
             self._weather.good_reload(is_sound=True)
         self._remove_all(Budget)
-        self._come_to_rest()
+        self._safety.promises.calm_begins()
+        self._check_at_rest()
+        # Reservations that wait for pods with long deadlines come due only now.
+        for _ in range(2):
+            if any(each.start < math.inf for each in self._leader.promises.values()):
+                self._check_at_rest(not_before=api.next_deadline)
+
+    def _check_at_rest(self, not_before=0):
+        api = self._api
+        self._come_to_rest(not_before)
         oracle = liveness.true_oracle(api)
         for replica in self._replicas:
             liveness.check_usage(replica.engine, oracle)
         liveness.check_waiting(api, oracle, self._safety, self._leader, self.trace)
         liveness.check_gangs(api, oracle, self._safety)
 
-    def _come_to_rest(self):
+    def _come_to_rest(self, not_before=0):
         if not self._leader:
             self._replicas[0].lead(is_graceful=False)
-        leader = self._leader
+        leader, api, trace = self._leader, self._api, self.trace
+        changes, quiet_since = 0, trace.now
         for _ in range(_MAX_ROUNDS_TO_REST):
             leader.term.drain()
             self._weather.terminating_pods_go(chance=1)
+            self._weather.pods_show_their_start()
+            api.enforce_deadlines()
             leader.catch_up()
+            if changes < len(api.logs[Pod]):
+                changes, quiet_since = len(api.logs[Pod]), trace.now
             if not leader.has_work:
-                if leader.engine.next_due == math.inf:
-                    break
-                self.trace.now = leader.engine.next_due + 0.15
+                due = min(leader.engine.next_due + 0.15, api.next_deadline)
+                if due > trace.now + 1:
+                    self._safety.promises.check_kept(leader, liveness.true_oracle(api))
+                    if due == math.inf or (
+                        due > max(not_before, quiet_since + _QUIET_SECONDS) and due > trace.now + 15
+                    ):
+                        break
+                trace.now = due
             self._step(leader)
         else:
             raise AssertionError("the engine never comes to rest")

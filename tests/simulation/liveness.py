@@ -1,5 +1,6 @@
 """What must hold once faults have stopped, judged by the true state."""
 
+import math
 from itertools import combinations
 
 from scheduler.model.refusal import Why
@@ -8,6 +9,7 @@ from tests.simulation.objects import DIALECTS, TASK_GROUPS, Group, Namespace, No
 from tests.simulation.oracle import Oracle
 
 _PASSING = (Why.WAITING_FOR_VICTIMS, Why.BIND_DELAYED, Why.BIND_REFUSED, Why.NO_CONFIG)
+_LASTING = ("totals", "daemon_namespaces", "capacity", "_weights", "_capacities")
 
 
 def true_oracle(api):
@@ -40,9 +42,25 @@ def check_waiting(api, oracle, safety, leader, trace):
         # An app that has run keeps its slots while it has pods.
         ran = (other for other in by_job if other in safety.first_binds and other is not job)
         keepers = [pod for other in ran for pod in by_job[other]]
+        own = next((each for each in leader.promises.values() if each.pod.job is job), None)
         for choices in _starts(job, waiting, oracle):
+            is_own = own and (choices[0][0].name in own.names or own.is_whole_gang)
+            oracle.promises = [
+                each
+                for each in leader.promises.values()
+                if each.pod.job.priority >= job.priority and not (is_own and each is own)
+            ]
+            choices = [[_timed(pod, oracle, api, trace.now) for pod in each] for each in choices]
             fits = (oracle.can_seat(c) and not oracle.broken_limits(c, keepers) for c in choices)
             assert not all(fits), f"{job.name} fits, but waits: {[p.name for p in choices[0]]}"
+
+
+def _timed(pod, oracle, api, now):
+    """As it would be if it backfilled now. Members that are still to come have no end."""
+    if not pod.name or pod.job.kind == "total" or "backfills" in api.policy.settings:
+        return pod._replace(deadline=0)
+    left = max(1, math.ceil(pod.job.expires - now)) if pod.job.expires else math.inf
+    return pod._replace(started=now, deadline=min(left, oracle.deadline_of(pod)))
 
 
 def _queues(api, job):
@@ -85,11 +103,12 @@ def check_empty(engine):
     gangs = (engine.gangs, engine.waiting_gangs, engine.holds)
     parts = (engine.pods, ledger, apps, apps.trackers, engine.placer, engine.deferred, *gangs)
     parts += (engine.pledges, engine.pledges.waiting, engine.evictions, engine.protections)
+    parts += (engine.book, engine.rounds, engine.passes, engine.ends, engine.nodes)
     kept = leftovers(engine) + [
         f"{type(part).__name__}.{name}"
         for part in parts
         for name, value in vars(part).items()
-        if isinstance(value, dict | set) and value and name not in ("totals", "daemon_namespaces")
+        if isinstance(value, dict | set) and value and name not in _LASTING
     ]
     kept += [path for path, queue in engine.tree.queues.items() if queue.config is None]
     kept += [*engine.nodes.hosts, *+engine.reports.counts]

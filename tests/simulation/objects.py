@@ -1,6 +1,7 @@
 """The cluster's objects. The oracle reads their fields, and the engine their translated JSON."""
 
 import json
+import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -44,6 +45,11 @@ class Job:
     # A zone, or the node of a DaemonSet's pod.
     only_in: str
     traits: tuple[str, ...]
+    # Its pods' `activeDeadlineSeconds`, one of which each takes, and their grace period.
+    deadlines: tuple[int, ...]
+    grace: int
+    # When the deadline of the Job that owns its pods is up, or 0.
+    expires: int
     born: float = field(repr=False)
     made: int = field(default=0, repr=False)
 
@@ -104,20 +110,32 @@ class Pod(NamedTuple):
     # What Fairlead has written on it.
     notes: dict = {}  # noqa: RUF012
     grace_ends: int = 0
+    deadline: int = 0
+    # From when the kubelet counts the deadline, and whether the pod's status says so yet.
+    started: float = 0
+    shows_start: bool = False
 
     def __str__(self):
         where = f" on {self.node}" * bool(self.node) + " terminating" * bool(self.grace_ends)
         record = self.notes.get(keys.RECORDED_GANG, "")
-        return f"{self.cpu} cpu {self.gpu} gpu {self.user}{where} {record}"
+        lasts = f" for {self.deadline} s" * bool(self.deadline)
+        return f"{self.cpu} cpu {self.gpu} gpu {self.user}{where}{lasts} {record}"
+
+    @property
+    def end(self):
+        """By when a placed pod is sure to have gone."""
+        timed = self.started + self.deadline + self.job.grace if self.deadline else math.inf
+        return min(timed, self.grace_ends or math.inf)
 
     @property
     def queue(self):
         return self.notes.get(keys.RECORDED_QUEUE, self.job.queue)
 
-    def placed_by(self, bind):
+    def placed_by(self, bind, now):
         notes = record_annotations(bind.record)
         notes |= progress_annotation(bind.progress) if bind.progress else {}
-        return self._replace(node=bind.node, notes=notes)
+        deadline = bind.deadline or self.deadline
+        return self._replace(node=bind.node, notes=notes, deadline=deadline, started=now)
 
     @property
     def request(self):
@@ -141,6 +159,7 @@ class Pod(NamedTuple):
             groups = [*GROUPS_OF[self.user], *[UNLABELLED] * (not job.label)]
             patches += [p.user(self.user, *groups), job.placement()]
             patches += [p.NEVER] * self.never_preempts
+            patches += self._lifetime()
             patches += job.membership(self.is_leader) if job.is_gang else []
         namespace = job.namespace if job else "n1"
         body = k8s.manifest("pods", self.name, *patches, namespace=namespace, **meta)
@@ -148,6 +167,14 @@ class Pod(NamedTuple):
 
     def gone(self):
         return ev.PodGone(self.name)
+
+    def _lifetime(self):
+        job = self.job
+        owner = {"kind": "Job", "name": job.name, "uid": job.name, "controller": True}
+        patches = [{"spec": {"terminationGracePeriodSeconds": job.grace}}]
+        patches += [{"spec": {"activeDeadlineSeconds": self.deadline}}] * bool(self.deadline)
+        patches += [{"status": {"startTime": timestamp(self.started)}}] * self.shows_start
+        return patches + [{"metadata": {"ownerReferences": [owner]}}] * bool(job.expires)
 
 
 class Node(NamedTuple):

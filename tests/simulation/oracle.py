@@ -1,5 +1,6 @@
 """What fits, by the manual's rules and by brute force. It uses nothing of the engine."""
 
+import math
 from collections import Counter
 
 from tests.simulation.policy import APPS, DYNAMIC, GROUPS_OF, Rules
@@ -11,6 +12,8 @@ class Oracle:
         self._namespaces = namespaces
         self.nodes = nodes
         self.placed = list(placed)
+        # Those that `can_seat` must not delay.
+        self.promises = []
 
     def running(self, job):
         return [pod for pod in self.placed if pod.job is job and not pod.grace_ends]
@@ -36,6 +39,35 @@ class Oracle:
             for account in (("node", pod.node, ""), *accounts):
                 used.setdefault(account, Counter()).update(pod.request)
         return used
+
+    def deadline_of(self, pod):
+        """The longest that it may be given."""
+        limits = (self._rules(path).max_run_time for (_, _, path), _ in self.accounts(pod))
+        return min(filter(None, (pod.deadline, *limits)), default=math.inf)
+
+    def is_within_guarantee(self, pod, leaving=()):
+        there = (each for each in self.placed if each.job and each.queue == pod.queue)
+        used = sum(each.cpu for each in there if not (each.grace_ends or each.name in leaving))
+        return used + pod.cpu <= self._rules(pod.queue).guaranteed
+
+    def is_delayed_by(self, promise, pod):
+        """Whether the promised room would be lacking at its time, where this pod takes some."""
+        if pod.end <= promise.start < math.inf:
+            return False
+        limits = self._limits(pod)
+        staying = [p for p in self.placed if not p.end <= promise.start < math.inf]
+        for account in promise.room.keys() & limits.keys():
+            there = [pod, *(each for each in staying if account in self._limits(each))]
+            for name, amount in promise.room[account].items():
+                used = sum(each.request.get(name, 0) for each in there)
+                if name in pod.request and used + amount > limits[account].get(name, math.inf):
+                    return True
+        return False
+
+    def _limits(self, pod):
+        node = self.nodes.get(pod.node)
+        limits = dict(self.accounts(pod)) if pod.job else {}
+        return limits | {("node", pod.node, ""): node.room if node else {}}
 
     def free_cores(self):
         used = Counter()
@@ -89,8 +121,11 @@ class Oracle:
         if not pods:
             return True
         for name in self.nodes:
-            if not (self.objection(pods[0], name) or self.leaves_zone(pods[0], name)):
-                self.placed.append(pods[0]._replace(node=name))
+            if self.objection(pods[0], name) or self.leaves_zone(pods[0], name):
+                continue
+            pod = pods[0]._replace(node=name)
+            if not any(self.is_delayed_by(promise, pod) for promise in self.promises):
+                self.placed.append(pod)
                 fits = self.can_seat(pods[1:])
                 self.placed.pop()
                 if fits:

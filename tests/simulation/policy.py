@@ -27,6 +27,7 @@ class Rules:
     users: dict = field(default_factory=dict)
     groups: dict = field(default_factory=dict)
     properties: dict = field(default_factory=dict)
+    max_run_time: int = 0
 
 
 class Policy:
@@ -51,6 +52,15 @@ class Policy:
             self.settings["evictions_per_minute"] = rng.choice(["6", "60", *["0"] * (not is_sound)])
         if not is_sound and rng.random() < 0.04:
             self.settings["disable_gang_scheduling"] = "true"
+        self.timeout = rng.choice([100, 3600])
+        self.settings["reservation_timeout"] = f"{self.timeout}s"
+        self.settings["max_reserved_percent"] = rng.choice(["10", "100"])
+        for switch in ("reserves", "backfills"):
+            if rng.random() < 0.05:
+                self.settings[switch] = "false"
+        for path in rng.sample(list(self.queues), rng.choice([0, 0, 1, 2])):
+            self.queues[path].max_run_time = rng.choice([40, 200, 2000])
+        self._half_life = rng.choice(["0s", "0s", "1m"])
         self._partition = {
             "nodesortpolicy": {"type": rng.choice(["fair", "binpacking"])},
             "preemption": {"quotapreemptionenabled": rng.random() < 0.5},
@@ -66,7 +76,8 @@ class Policy:
 
     def __str__(self):
         queues = {path: _described(rules) for path, rules in self.queues.items()}
-        return f"{queues} template {self.template.max} {self.settings} {self._partition}"
+        past = f"half-life {self._half_life}"
+        return f"{queues} template {self.template.max} {self.settings} {self._partition} {past}"
 
     def loaded(self):
         by_namespace = {"name": "tag", "value": "namespace", "create": True}
@@ -75,7 +86,9 @@ class Policy:
         by_namespace["filter"] = {"groups": [UNLABELLED]}
         rules = [{"name": "provided", "create": True}, by_namespace]
         root = self._queue("root") | {"submitacl": "*"}
-        root["properties"] = {"preemption.delay": "1s", "quota.preemption.delay": "5s"}
+        delays = {"preemption.delay": "1s", "quota.preemption.delay": "5s"}
+        root["properties"] = {"fairshare.halflife": self._half_life, **delays}
+        root["properties"] |= _properties(self.queues["root"])
         partition = {"queues": [root], "placementrules": rules, **self._partition}
         loaded = load_queue_file(json.dumps({"partitions": [partition]}))
         problem = "" if loaded.file else "it is invalid"
@@ -126,6 +139,11 @@ def amounts_of(limit):
     return {name: amount for name, amount in limit.items() if name != APPS}
 
 
+def _properties(rules):
+    limit = {"pod.maxruntime": f"{rules.max_run_time}s"} if rules.max_run_time else {}
+    return rules.properties | limit
+
+
 def _fields(rules):
     guaranteed = {"cpu": rules.guaranteed} if rules.guaranteed else {}
     resources = {"max": amounts_of(rules.max), "guaranteed": guaranteed}
@@ -137,7 +155,7 @@ def _fields(rules):
     fields = {
         "resources": {key: amounts for key, amounts in resources.items() if amounts},
         "maxapplications": rules.max.get(APPS),
-        "properties": rules.properties,
+        "properties": _properties(rules),
         "limits": limits,
     }
     return {key: value for key, value in fields.items() if value}

@@ -7,6 +7,7 @@ from scheduler.model import effects as fx
 from scheduler.model import events as ev
 from tests.simulation.api import KINDS
 from tests.simulation.objects import Config, Namespace, Pod
+from tests.simulation.promises import promises_of
 from tests.simulation.term import Term
 
 
@@ -25,6 +26,9 @@ class Replica:
         self.doubted = list(KINDS)
         self._inbox = []
         self.reasons = {}
+        self.reasons_at_bind = {}
+        # By claimant: the reservations after the latest step, and before it.
+        self.promises, self.earlier_promises = {}, {}
         # When it last learned of something that can put usage above a limit.
         self.squeezed_at = 0
 
@@ -82,7 +86,7 @@ class Replica:
             self.watch(kind, None)
 
     def lead(self, is_graceful):
-        self._trace.count("takeover", who=self.name)
+        self._trace.count("new leader", who=self.name)
         if is_graceful:
             self.watch(Pod, self._api.last_bind)
         else:
@@ -91,7 +95,7 @@ class Replica:
         self.post(ev.LeadershipChanged(True))
 
     def stand_down(self):
-        self.term = None
+        self.term, self.promises = None, {}
         self.post(ev.LeadershipChanged(False))
 
     def step(self):
@@ -100,13 +104,14 @@ class Replica:
         self._trace.counts["engine step"] += 1
         effects = self.engine.step(events, self._trace.now)
         assert not (problems := audit(self.engine)), f"the audit fails: {problems}"
+        self.promises, self.earlier_promises = promises_of(self), self.promises
         for effect in effects:
             if isinstance(effect, fx.Report):
                 name, refusal = effect.pod.uid, effect.refusal
                 self._trace.count(f"reason {refusal.why}", name, refusal.message, who=self.name)
                 self.reasons[name] = refusal.why
             elif isinstance(effect, fx.Bind):
-                self.reasons.pop(effect.pod.uid, None)
+                self.reasons_at_bind[effect.pod.uid] = self.reasons.pop(effect.pod.uid, None)
         # A timer can fire in the step that ends a term. What it asks for is dropped.
         unsent = () if self.term else (fx.CountSucceeded, fx.RecordProgress)
         return [each for each in effects if not isinstance(each, (fx.Report, fx.StandIns, *unsent))]

@@ -1,5 +1,6 @@
 """Judges each step's effects by what the replica could know, and by every bind that has landed."""
 
+import math
 from collections import Counter
 
 from scheduler.model import effects as fx
@@ -7,6 +8,7 @@ from scheduler.model.eviction import Motive
 from tests.simulation.objects import TASK_GROUPS, TIMEOUT, Namespace, Node, Pod
 from tests.simulation.oracle import Oracle
 from tests.simulation.policy import APPS, GROUPS_QUEUE
+from tests.simulation.promises import Promises
 
 
 class Safety:
@@ -22,23 +24,33 @@ class Safety:
         self.irregular = set()
         # Pods bound by a request that outlived its term, which no successor can foresee.
         self.stragglers = set()
+        self.promises = Promises(trace, self.irregular)
 
     def judge(self, replica, effects):
-        assert replica.term, f"a standby writes: {effects}"
+        assert replica.term or not effects, f"a standby writes: {effects}"
+        if not (replica.term and (effects or replica.promises != replica.earlier_promises)):
+            return
         view, starts = replica.view[Pod], {}
         oracle = Oracle(replica.policy, replica.view[Namespace], replica.view[Node], ())
         oracle.placed = list(self._placed(replica).values())
+        self.promises.follow(replica, oracle)
+        begun = set(self.first_binds)
         for effect in effects:
             match effect:
                 case fx.Bind():
-                    pod = view[effect.pod.uid].placed_by(effect)
+                    pod = view[effect.pod.uid].placed_by(effect, self._trace.now)
                     if pod.job.is_gang and not oracle.running(pod.job):
                         starts[pod.job] = []
                     starts.get(pod.job, []).append(pod)
                     self._judge_bind(replica, oracle, pod, effect)
+                    # A gang that has started may have been given its room before.
+                    is_owed = pod.job.is_gang and pod.job in begun
+                    begun.update([pod.job] if effect.progress and effect.progress.unshaped else [])
+                    self.promises.judge_bind(replica, oracle, pod, is_owed)
                     oracle.placed.append(pod)
                 case fx.Evict(victims):
                     self._judge_plan(replica, oracle, victims)
+                    self.promises.note_evictions(victims)
                 case fx.Fail(failed):
                     job = view[failed.uid].job
                     assert job.kind == "Hard" and self._is_overdue(job), f"{failed.uid} is failed"
@@ -55,12 +67,19 @@ class Safety:
                     del self.doomed[job]
 
     def _placed(self, replica):
-        view, sent = replica.view[Pod], replica.term.sent
-        placed = {name: view[name].placed_by(sent[name]) for name in sent if name in view}
+        view, sent, sent_at = replica.view[Pod], replica.term.sent, replica.term.sent_at
+        placed = {name: view[name].placed_by(sent[name], 0) for name in sent if name in view}
         for name, pod in self._api.pods.items():
             if pod.job and pod.node and name not in self.stragglers:
-                placed[name] = view.get(name, pod)._replace(node=pod.node, notes=pod.notes)
-        return placed | {name: pod for name, pod in view.items() if pod.node}
+                placed[name] = view.get(name, pod)._replace(
+                    node=pod.node, notes=pod.notes, deadline=pod.deadline, started=pod.started
+                )
+        placed |= {name: pod for name, pod in view.items() if pod.node}
+        # That a bind lands late is no fault of those that were decided meanwhile.
+        for name in sent.keys() & placed.keys():
+            started = min(sent_at[name], placed[name].started or math.inf)
+            placed[name] = placed[name]._replace(started=started)
+        return placed
 
     def _judge_bind(self, replica, oracle, pod, bind):
         name, job, node = pod.name, pod.job, bind.node
@@ -72,6 +91,8 @@ class Safety:
         assert is_moved or charged == (job.queue, pod.user), f"{name} is charged to {charged}"
         assert not (why := oracle.objection(pod, node)), f"{name} breaks node {node}: {why}"
         assert job in self.irregular or not oracle.leaves_zone(pod, node), f"{name} leaves its zone"
+        most = oracle.deadline_of(replica.view[Pod][name])
+        assert (pod.deadline or math.inf) <= most, f"{name} may run for more than {most} s"
         # Holds and slots that were granted before a limit fell, or usage rose, stay good.
         is_owed = self.first_binds.setdefault(job, len(self._trace)) < replica.squeezed_at
         for limit in oracle.broken_limits([pod]):
@@ -114,7 +135,9 @@ class Safety:
             assert not (to_come and oracle.broken_limits(to_come)), f"{job.name} lacks quota"
         elif job.kind == "total":
             rest = sum(pod.cpu for pod in job.whole()) - sum(pod.cpu for pod in pods)
-            has_room = oracle.free_cores() >= rest
+            # Its holds may be cut anew for its next member, and leave their room to others.
+            later = oracle.placed[oracle.placed.index(pods[-1]) + 1 :]
+            has_room = oracle.free_cores() + sum(pod.cpu for pod in later) >= rest
             assert has_room or self._api.succeeded[job.name], f"{job.name} lacks its total"
         else:
             assert len(pods) + self._api.succeeded[job.name] >= job.size, f"{job.name} is split"

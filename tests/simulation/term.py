@@ -26,11 +26,13 @@ class Term:
         self.writes = []
         # Each bind that has not been refused.
         self.sent = {}
+        self.sent_at = {}
         self.refused = set()
 
     def submit(self, effect):
         if isinstance(effect, fx.Bind):
             self.sent[effect.pod.uid] = effect
+            self.sent_at[effect.pod.uid] = self._trace.now
         elif isinstance(effect, fx.RecordProgress):
             for write in self.writes:
                 if type(write.effect) is type(effect) and write.effect.pod.uid == effect.pod.uid:
@@ -53,6 +55,8 @@ class Term:
                 self._api.remove(self._api.pods[pod.uid])
             case fx.RecordProgress(pod, progress):
                 self._api.record(pod.uid, progress)
+            case fx.ReadJob(job):
+                self._replica.post(ev.JobRead(job, self._api.jobs[job.name].expires))
             case fx.CountSucceeded(key) if key.name in self._replica.view[Group]:
                 self._replica.post(ev.SucceededCounted(key, self._api.succeeded[key.name]))
         if is_over:

@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from scheduler.engine.reservations.ends import Ends
 from scheduler.model.eviction import Motive
+from scheduler.model.lifetime import USUAL
 from tests.simulation.history import Failure, History
 
 SEEDS = int(os.environ.get("FAIRLEAD_SEEDS", "150"))
@@ -23,6 +25,9 @@ MUST_HAPPEN = (
     *("term ends between a gang's binds", "term ends between a plan's evictions"),
     *("crash", "lease is lost", "graceful handover", "view goes stale", "eviction refused"),
     *("events delayed", "event is repeated", "good reload", "bad reload", "pod is resized"),
+    *(f"reservation {how}" for how in ("on nodes", "under a max", "taken over", "lapses")),
+    *("backfill", "backfill under a Job's deadline", "reserved room is used by right"),
+    *("claimant starts", "promise kept", "pod runs out of time"),
 )
 
 
@@ -53,7 +58,12 @@ def nothing(*_):
     return None
 
 
+def forgetting_grace(ends, ask, original=Ends.if_backfilled):
+    return original(ends, ask) - (ask.pod.lifetime or USUAL).grace
+
+
 ENGINE = "scheduler.engine"
+RESERVATIONS = f"{ENGINE}.reservations"
 
 
 @pytest.mark.parametrize(
@@ -70,6 +80,14 @@ ENGINE = "scheduler.engine"
         (f"{ENGINE}.gangs.roster.Gangs._look_for_losses", nothing, "stays half evicted"),
         (f"{ENGINE}.gangs.waiting.Waiting.step_in", nothing, "is split"),
         (f"{ENGINE}.placer.Placer.end_bind", nothing, "the engine keeps"),
+        (f"{RESERVATIONS}.ends.Ends.if_backfilled", forgetting_grace, "delays the start"),
+        (f"{RESERVATIONS}.ends.Ends.confine", nothing, "delays the start"),
+        (f"{RESERVATIONS}.ends.Ends.begin", lambda *_: 0, "may run for more than"),
+        (f"{ENGINE}.placer.find_withheld", nothing, "delays the start"),
+        (f"{RESERVATIONS}.passes.Passes.seat", nothing, "still waits at its promised start"),
+        (f"{RESERVATIONS}.book.Book._announce_room", nothing, "fits, but waits"),
+        (f"{RESERVATIONS}.rounds.Rounds._back_off", lambda *_: True, "never lapses"),
+        (f"{RESERVATIONS}.rounds._waits", lambda _: True, "the engine keeps.*_backing_off"),
         ("tests.simulation.replica.Replica.doubt", nothing, "breaks node|placed twice"),
     ],
 )

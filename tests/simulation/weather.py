@@ -15,6 +15,7 @@ from tests.simulation.policy import GPU, GROUPS_OF, GROUPS_QUEUE, LEAVES, NAMESP
 
 NODES = ("a1", "b1", "a2", "b2", "c1")
 _KINDS = (*["plain"] * 3, *["app"] * 4, *TASK_GROUPS, *DIALECTS, "daemon")
+_DEADLINES = (10, 30, 60, 150, 300, 1000, 3000)
 _TRAITS = {"apart": 0.12, "tolerant": 0.3, "guarded": 0.4, "zonal": 0.2}
 
 
@@ -29,9 +30,12 @@ class Weather:
         self._strictness = rng.choice([0.3, 0.8, 1])
         self._kinds = rng.choice([_KINDS, (*_KINDS, *[*TASK_GROUPS, *DIALECTS] * 3)])
         self._max_pods = rng.choice([12, 24, 40])
+        self._timed_share = rng.choice([0, 0.5, 0.9, 1])
+        self._priorities = rng.choice([1, 3])
         self.odds = {
             self.job_arrives: 22,
             self.pod_arrives: 10,
+            self.pods_show_their_start: 6,
             self.pod_succeeds: 4,
             self.pod_is_deleted: 3,
             self.job_ends: 2,
@@ -65,17 +69,19 @@ class Weather:
             rng.choice(NAMESPACES),
             rng.choice([*LEAVES, *LEAVES, "", ""]),
             rng.choice(list(GROUPS_OF)),
-            rng.randrange(3),
+            rng.randrange(self._priorities),
             leader_cpu=rng.randint(1, 3),
             worker_cpu=rng.choice([1, 1, 2]),
             worker_gpu=int(rng.random() < 0.15),
             workers=0 if kind in ("plain", "daemon") else rng.randint(1, 3),
             only_in=only_in,
             traits=tuple(t for t in traits if t != "zonal" or kind in (*TASK_GROUPS, *DIALECTS)),
+            **self._lifetime(kind),
             born=self._trace.now,
         )
         self._trace.note("", job)
         self._jobs.append(job)
+        self._api.jobs[job.name] = job
         if self._gangs_were_ignored():
             self._irregular.update([job] * job.is_gang)
         if kind in DIALECTS and rng.random() < 0.95:
@@ -88,6 +94,11 @@ class Weather:
         for job in self._some(self._jobs[-4:]):
             for _ in range(self._rng.randint(1, 2)):
                 self._add_pod(job)
+
+    def pods_show_their_start(self):
+        for pod in list(self._api.pods.values()):
+            if pod.node and pod.deadline and not pod.shows_start:
+                self._api.put(pod._replace(shows_start=True))
 
     def pod_succeeds(self):
         for pod in self._some(pod for pod in self._api.pods.values() if pod.node):
@@ -168,6 +179,16 @@ class Weather:
         """A replica may lag, and still go by an earlier setting."""
         return any(change.value.policy.ignores_gangs for change in self._api.logs[Config])
 
+    def _lifetime(self, kind):
+        rng, grace = self._rng, self._rng.choice([0, 5, 30])
+        if rng.random() >= self._timed_share or kind == "daemon":
+            return {"deadlines": (0,), "grace": grace, "expires": 0}
+        seconds = rng.choice(_DEADLINES)
+        if rng.random() < 0.25:
+            return {"deadlines": (0,), "grace": grace, "expires": int(self._trace.now) + seconds}
+        others = [0, rng.choice(_DEADLINES)] * (kind == "app" and rng.random() < 0.4)
+        return {"deadlines": (seconds, *others), "grace": grace, "expires": 0}
+
     def _some(self, things):
         """One at random, if there is any."""
         things = list(things)
@@ -181,6 +202,7 @@ class Weather:
         if rng.random() < (0.02 if job.is_gang else 0.1):
             self._irregular.update([job] * job.is_gang)
             pod = pod._replace(user=rng.choice(list(GROUPS_OF)))
+        pod = pod._replace(deadline=rng.choice(job.deadlines))
         self._api.put(pod._replace(never_preempts=rng.random() < 0.05))
 
     def _node(self, name):
