@@ -72,7 +72,7 @@ class Rounds:
         self._is_half_done = False
         # Those whose reservation has come to nothing: how often, and until when they get none.
         self._backing_off: dict[Claimant, tuple[int, float]] = {}
-        # Since when it is known that no pod's end would make these fit.
+        # Those that no pod's end would make fit, and until when that is taken to hold.
         self._hopeless: dict[Shape, float] = {}
 
     @property
@@ -120,20 +120,20 @@ class Rounds:
         self._order.refresh()
         self._work = _PER_COHORT * len(parked)
         self._backing_off = {each: s for each, s in self._backing_off.items() if _waits(each)}
-        self._hopeless = {s: at for s, at in self._hopeless.items() if not self._is_stale(at)}
+        self._hopeless = {s: at for s, at in self._hopeless.items() if parked and at > now}
         known: dict[Shape, Mask | None] = {}
         heads = list(self._heads(parked, known))
         forecaster = Forecaster(self._ledger, self._fit, self._ends)
         most = len(self._fit.table) * self._settings.max_reserved_percent / 100
         plans = Plans(book, self._passes, self._ends, forecaster, heads, most, now)
-        for reservation in sorted(book.by_claimant.values(), key=lambda each: each.planned_at):
+        for reservation in sorted(book.by_claimant.values(), key=_urgency):
             if not self._renew(reservation, plans, known):
                 book.cancel(reservation)
         if heads:
             self._reserve(heads, smallest_of(parked), plans)
         for shape in plans.hopeless:
             # It must not hide the next in its queue.
-            self._hopeless[shape] = now
+            self._hopeless[shape] = now + _REPLAN_SECONDS
             self._want(now + _SETTLE_SECONDS)
         self._passes.behind = {}
         self._is_half_done = any(each.start < math.inf for each in book.by_claimant.values())
@@ -237,6 +237,10 @@ class Rounds:
             reservation = Reservation(claimant_of(ask), next(self._serials), now)
             if plans.make(reservation, head):
                 self._watch(reservation)
+
+
+def _urgency(reservation: Reservation) -> tuple[bool, float]:
+    return not reservation.is_outdated, reservation.planned_at
 
 
 def _waits(claimant: Claimant) -> bool:
