@@ -45,6 +45,8 @@ _CREDIT_PER_SECOND = 0.5
 _REST_PER_WORK = 10
 _SECONDS_PER_COHORT_SEEN, _SECONDS_PER_RETRY = 1e-6, 50e-6
 _COHORTS_PER_SEAT = 8
+# In microseconds, to close or open it for a search and to undo that.
+_PER_RESERVED_NODE = 10
 _RETRIES_PER_STEP = 128
 
 
@@ -161,6 +163,7 @@ class Preemptor:
         barring = self._passes.barring_preemptor(cohort)
         with book.lifted(e for e in book.on_nodes if e not in barring), book.closed(barring):
             plan = self._search.find(wants, mandate)
+        self._search.work += _PER_RESERVED_NODE * sum(len(each.hosts) for each in book.on_nodes)
         victims = [uid for unit in plan.units for uid in unit.uids] if plan else []
         for account, asked in totals_by_account(demand_of(wants)).items() if plan else ():
             is_barred = book.by_account.get(account) in barring
