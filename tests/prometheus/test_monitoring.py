@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from scheduler.cli import demo_scenario as scenario
+from scheduler.cli.demo import scenario
 from scheduler.sandbox import kubelet, objects
 from scheduler.sandbox.control_plane import ControlPlane, free_port
 from tests.chart.tools import CHART, ROOT, render
