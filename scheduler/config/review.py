@@ -24,10 +24,12 @@ _CHECKED_VALUES = ("queues", "configuration", *_SETTINGS_IN_VALUES)
 _OTHER_VALUES = (
     "admissionPolicy",
     "affinity",
+    "api",
     "commonLabels",
     "configMaps",
     "dryRun",
     "flowSchema",
+    "grafanaDashboard",
     "image",
     "imagePullSecrets",
     "log",
@@ -38,6 +40,7 @@ _OTHER_VALUES = (
     "podLabels",
     "podSecurityContext",
     "priorityClassName",
+    "prometheusRule",
     "replicas",
     "resources",
     "schedulerNames",
@@ -45,6 +48,7 @@ _OTHER_VALUES = (
     "serviceMonitor",
     "tolerations",
     "topologySpreadConstraints",
+    "viewers",
     "webhook",
     *YUNIKORN_VALUES,
 )
