@@ -6,6 +6,8 @@ import random
 from collections import Counter
 from copy import deepcopy
 
+import pytest
+
 from scheduler.engine.audit import audit
 from scheduler.engine.why.subjects import answer
 from tests.batch.sim import Batch, Y, noted, role, task_groups
@@ -105,3 +107,18 @@ def test_fixes_start_the_pod():
     assert tried.keys() >= {"queue-limit", "user-limit", "add-node", "tolerate", "drop-selector"}
     assert not failed
     assert not without
+
+
+@pytest.mark.parametrize(
+    ("seed", "name"),
+    [
+        pytest.param(1345, "s1", id="those ahead need new nodes, and it does not"),
+        pytest.param(3118, "u0", id="without new nodes, those ahead take its seat"),
+        pytest.param(560, "t0", id="a queue below its guarantee runs out of pods"),
+        pytest.param(916, "u0", id="the same with no node in service"),
+    ],
+)
+def test_rare_lines(seed, name):
+    (explanation,) = answer(build(seed)[0].engine, "default", "pod", name).explanations
+    fixes = [fix.model_dump(exclude_defaults=True) for fix in explanation.fixes]
+    assert {starts_after(seed, name, fix) for fix in fixes} == {True}

@@ -78,7 +78,8 @@ class Lineup:
             if unseated and not self._kind:
                 return None
             before = self._granted
-            self._grant(limits, [*self._on_new_nodes, *unseated] if unseated else [])
+            # Even if it has a seat: without the new nodes, those ahead would take that.
+            self._grant(limits, [*self._on_new_nodes, *unseated])
             if self._granted == before:
                 return before
         return self._enough_for_all()
@@ -207,7 +208,8 @@ class Lineup:
         key = list(queue_key(level, by_priority, self._capacity, nearest_max))
         key[PENDING_PODS] += self._served[level]
         if level.needy_children and not level.guaranteed:
-            needy = level.needy_children - self._passed
+            left = level.needy_children - self._passed
+            needy = (child for child in left if self._served[child] < child.pending[PODS])
             key[SATISFIED] = all(self._key(child)[SATISFIED] for child in needy)
         return tuple(key)
 
