@@ -1,8 +1,10 @@
 """Layouts that a small cluster does not bring about."""
 
 import pytest
+import yaml
 
 from scheduler.cli.views import users, why
+from scheduler.cli.views.as_yaml import as_yaml
 from scheduler.cli.views.text import Look, duration
 from scheduler.engine.why.explanation import Answer, Change, Explanation, Fix
 from scheduler.model.refusal import Why
@@ -53,3 +55,15 @@ def test_a_group_shows_each_level_that_has_a_limit():
 )
 def test_durations(seconds, text):
     assert duration(seconds) == text
+
+
+def test_yaml_keeps_each_value_and_its_type():
+    texts = ["", " a", "a: b", "#", "- x", "null", "~", "no", "1", "1.5", "0x1f", "2027-01-01"]
+    texts += ["<<", "=", "*a", "a\nb", "\x1b[31m\x9b", "名前😀", "x" * 300]
+    data = {"values": [1, True, 1.0, 0, False, None, 1e22, 2**63, [], {}, [[1]], *texts]}
+    data |= dict.fromkeys(texts, "key")
+    assert repr(yaml.safe_load(as_yaml(data))) == repr(data)
+    assert as_yaml(data).isascii()
+    assert as_yaml([{"id": "12e34", "user": "y", "n": 2}, "a"]) == (
+        "- id: '12e34'\n  user: 'y'\n  'n': 2\n- a\n"
+    )

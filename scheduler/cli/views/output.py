@@ -65,10 +65,9 @@ def _print(view: View, fetched: Fetched, form: Format, look: Look) -> None:
         # The standard library escapes what a terminal would obey, but is slow to indent.
         print(msgspec.json.format(json.dumps(fetched.data)), flush=True)
     elif form is Format.YAML:
-        import yaml
+        from scheduler.cli.views.as_yaml import as_yaml
 
-        text = yaml.dump(fetched.data, Dumper=yaml.CSafeDumper, sort_keys=False, width=2**30)
-        print(text, end="", flush=True)
+        print(as_yaml(fetched.data), end="", flush=True)
     elif lines := view.render(fetched.data, look):
         print("\n".join(lines), flush=True)
     else:
