@@ -8,6 +8,7 @@ from typing import Any
 
 from scheduler.cli.client.session import IN_PARTITION, Session
 from scheduler.cli.views.output import Fetched, View
+from scheduler.cli.views.queues import naming_queue
 from scheduler.cli.views.text import (
     Cell,
     Look,
@@ -26,7 +27,8 @@ def view(
     namespace: str | None, filters: Mapping[str, object], chosen: Sequence[str] | None
 ) -> View:
     def fetch(session: Session, limit: int | None) -> Fetched:
-        page = session.page(PATH, namespace=namespace, pods="false", limit=limit, **filters)
+        with naming_queue(filters.get("queue")):
+            page = session.page(PATH, namespace=namespace, pods="false", limit=limit, **filters)
         return Fetched.of(page, itemgetter("namespace", "applicationID"))
 
     where = f" in namespace {namespace}. -A looks in all" if namespace else ""

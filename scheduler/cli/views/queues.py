@@ -1,6 +1,7 @@
 """`fairlead queues`."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 from urllib.parse import quote
@@ -28,9 +29,22 @@ def view(top: str | None, resources: Sequence[str]) -> View:
         if not top:
             return Fetched(session.get(_TREE))
         path = quote(top, safe="", errors="surrogateescape")
-        return Fetched(session.get(f"{IN_PARTITION}/queue/{path}", subtree="true"))
+        with naming_queue(top):
+            return Fetched(session.get(f"{IN_PARTITION}/queue/{path}", subtree="true"))
 
     return View(fetch, partial(render, resources))
+
+
+@contextmanager
+def naming_queue(path: object) -> Iterator[None]:
+    """The REST API keeps YuniKorn's message, which does not say which queue."""
+    try:
+        yield
+    except CommandError as error:
+        if str(error) != "Queue not found":
+            raise
+        hint = "" if str(path).lower().startswith("root.") else " A queue's path begins with root."
+        raise CommandError(f"There is no queue {path}.{hint}") from None
 
 
 def render(resources: Sequence[str], top: Any, look: Look) -> list[str]:
