@@ -179,6 +179,10 @@ def test_a_server_gets_only_the_token_that_was_given_for_it(fairlead, own_plane)
 def test_a_standby_says_who_leads(fairlead, replicas):
     leader, standby = replicas
     assert f"{leader.identity} leads" in fairlead.error("queues", "--server", standby.address)
+    dashboard = fairlead.start("dashboard", "--no-browser", "--server", standby.address)
+    url = re.search(r"http://\S+", dashboard.stdout.readline())[0]
+    reply = urllib3.request("GET", f"{url}ws/v1/partition/default/queues", retries=False)
+    assert reply.status == 503 and f"{leader.identity} leads" in reply.json()["message"]
 
 
 def test_the_dashboard_and_a_watch_follow_a_failover(fairlead, own_plane, replicas):

@@ -84,7 +84,10 @@ class Link:
 
     def get(self, path: str) -> tuple[Any, int | None]:
         """The reply, and the length of the whole list if it is a page of one."""
-        response = self.send(path, {"Accept-Encoding": "gzip"})
+        return self.read(self.send(path, {"Accept-Encoding": "gzip"}))
+
+    def read(self, response: HTTPResponse) -> tuple[Any, int | None]:
+        """Any status but 200 is raised, in the server's words."""
         with self._failures():
             body = response.read()
             if response.headers.get("Content-Encoding") == "gzip":

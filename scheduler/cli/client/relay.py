@@ -8,7 +8,7 @@ from http.client import HTTPException, HTTPResponse
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-from scheduler.cli.client.errors import CommandError, Unavailable
+from scheduler.cli.client.errors import CommandError
 from scheduler.cli.client.link import Link
 from scheduler.cli.client.session import Finder, Session
 
@@ -52,10 +52,10 @@ class _Handler(BaseHTTPRequestHandler):
     def _send(self, link: Link) -> HTTPResponse:
         headers = {name: self.headers[name] for name in _PASSED_ON if name in self.headers}
         response = link.send(self.path, headers)
-        # A standby's answer.
+        # A standby's answer, or that of a replica that cannot check the token.
         if response.status == 503 and "Retry-After" in response.headers:
-            link.close()
-            raise Unavailable(f"{link.endpoint.name} does not lead at present.")
+            with closing(link):
+                link.read(response)
         return response
 
     def _pass_back(self, response: HTTPResponse) -> None:
