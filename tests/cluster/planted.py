@@ -2,6 +2,7 @@
 
 import sys
 
+from scheduler.cli import listeners
 from scheduler.cli.main import app
 from scheduler.engine.engine import Engine
 from scheduler.kube import binder, cluster, leadership, service
@@ -46,6 +47,7 @@ if __name__ == "__main__":
     elif bug == "impatience":
         binder._DOUBT_SECONDS = 0.3
         leadership.STALE_PATIENCE_SECONDS = 2
+        listeners._RELOAD_SECONDS = 0.1
     else:
         plant_in_engine({"failure": planted_failure, "loop": planted_loop}[bug])
     app(prog_name="fairlead")

@@ -1,6 +1,7 @@
 """Beyond loopback every path needs a token, which the real API server reviews."""
 
 import secrets
+import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -114,3 +115,23 @@ def test_tls_and_the_metrics_port(world, tmp_path):
     expected = dict.fromkeys(("/healthz", "/readyz", "/metrics"), 200)
     expected |= dict.fromkeys(("/", QUEUES, f"{V1}/metrics", "/debug/stack", f"{V1}/config"), 404)
     assert {path: Client(metrics_port).status(path) for path in expected} == expected
+
+
+def test_a_renewed_certificate_is_served_once_its_key_is_there(world, tmp_path):
+    old, new, port = issue(["127.0.0.1"]), issue(["127.0.0.1"]), free_port()
+    certificate, key = tmp_path / "crt", tmp_path / "key"
+    certificate.write_bytes(old.certificate)
+    key.write_bytes(old.key)
+    flags = (f"--listen=0.0.0.0:{port}", f"--tls-cert={certificate}", f"--tls-key={key}")
+    replica = world.launch(*flags, program=("tests.cluster.planted", "impatience"))
+    replica.wait_until_ready()
+
+    def serves(pair):
+        return ssl.get_server_certificate(("127.0.0.1", port)).encode() in pair.certificate
+
+    certificate.write_bytes(new.certificate)
+    eventually(lambda: replica.logged("key values mismatch"))
+    assert serves(old) and not serves(new)
+    key.write_bytes(new.key)
+    eventually(lambda: serves(new))
+    assert Client(port, world.plane.token, str(certificate)).status(f"{V1}/clusters") == 200
