@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from scheduler.cli.demo import scenario
-from scheduler.sandbox import objects
+from scheduler.sandbox import kubelet, objects
 from tests.chart.cluster import eventually
 from tests.cli.harness import Replica, read_screen
 
@@ -157,7 +157,8 @@ def test_a_terminal_gets_a_tree_bars_colours_and_wrapping(fairlead, over_max):
         (["why", "job/"], "is not POD, APP or KIND/NAME"),
         (["why"], "Missing argument"),
         (["apps", "-n", "../x"], "not a Kubernetes name"),
-        (["queues", "root.nope"], "Queue not found"),
+        (["queues", "root.nope"], "There is no queue root.nope."),
+        (["apps", "--queue=ci"], "There is no queue ci. A queue's path begins with root."),
         (["apps", "-r", "gpu"], "no gpu, only cpu, memory, nvidia.com/gpu, pods"),
     ],
 )
@@ -225,3 +226,17 @@ def test_dashboard_opens_the_browser(fairlead, tmp_path):
     assert "Address already in use" in fairlead.error("dashboard", "--port", port)
     dashboard.send_signal(signal.SIGINT)
     assert (dashboard.wait(30), dashboard.stderr.read()) == (0, "")
+
+
+def test_why_for_an_app_that_has_finished(fairlead, own_plane):
+    """It comes last, as it frees room."""
+    selector = f"{objects.APP_LABEL}={scenario.FINISHING_JOB}"
+    for pod in own_plane.api.get(scenario.PODS, labelSelector=selector)["items"]:
+        kubelet.finish_pod(own_plane.api, pod)
+    eventually(lambda: "has finished" in fairlead("why", scenario.FINISHING_JOB))
+    assert re.fullmatch(
+        r"App finetune has finished: its last pod ended \w+ ago. "
+        "Queue root.training Owner user researcher-1",
+        words(fairlead("why", "app/finetune")),
+    )
+    assert "no pod finetune in" in fairlead.error("why", "pod/finetune")

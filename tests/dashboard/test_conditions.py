@@ -57,6 +57,45 @@ def test_empty_views_and_every_banner(tab, world, proxy):
     tab.forgive("ERR_INTERNET_DISCONNECTED")
 
 
+def answering(status, body):
+    return lambda route: route.fulfill(status=status, body=body)
+
+
+def test_refused_requests_leave_the_last_answer_on_show(tab, world):
+    tab.open(world.start(), "queues")
+    expect(tab.row("root")).to_be_visible()
+    # As a proxy before the scheduler would answer, in JSON or not.
+    for path, status, body, words in [
+        ("**/queues", 503, '{"message": "<b>Busy</b>."}', "An update failed. <b>Busy</b>."),
+        (
+            "**/ws/v1/**",
+            401,
+            "<h1>Log in</h1>",
+            "Access denied. The server answers with status 401.",
+        ),
+        ("**/ws/v1/**", 403, '{"message": "No role."}', "Access denied. No role."),
+    ]:
+        tab.page.route(path, answering(status, body))
+        tab.press("r")
+        expect(tab.banners).to_contain_text(f"{words} What you see is from")
+        expect(tab.row("root")).to_be_visible()
+        tab.page.unroute(path)
+        tab.press("r")
+        expect(tab.banners).to_be_empty()
+        tab.forgive(f"status of {status}")
+
+
+def test_why_for_an_app_that_has_finished(tab, world):
+    world.node()
+    replica = world.start()
+    world.pod("p", app="etl", user="ines")
+    world.binds("p")
+    tab.open(replica, f"apps?open=why:{world.work}//etl")
+    expect(tab.panel).to_contain_text("It is bound to node n1")
+    world.finish("p")
+    expect(tab.panel).to_contain_text(re.compile("This app has finished.*ago.*ines"))
+
+
 def test_long_lists_are_paged_and_folded(tab, world):
     teams = (queue(f"t{t}", *(queue(f"q{q}") for q in range(50))) for t in range(20))
     world.configure(queue_file(*teams))

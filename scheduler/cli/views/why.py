@@ -56,6 +56,9 @@ def view(namespace: str, kind: str, name: str) -> View:
 def render(answer: Any, look: Look) -> list[str]:
     lines: list[str] = []
     kind, _, name = answer["subject"].partition("/")
+    if end := answer.get("finished"):
+        verdict = f"App {name} has finished: its last pod ended {duration(time.time() - end['at'])}"
+        return [look.paint(f"{verdict} ago.", Style.BOLD), "", *_facts(end, look)]
     if kind != "pod":
         counts = f"{counted(answer['waiting'], 'pod')} waiting, {answer['bound']:,} bound"
         lines += [look.paint(f"{kind.capitalize()} {name}: {counts}.", Style.BOLD), ""]

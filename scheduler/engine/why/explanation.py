@@ -88,8 +88,15 @@ class Explanation(Reply):
     advice: str = Field(default="", description="What to look at, where no fix can be worked out.")
 
 
+class Finished(Reply):
+    queue: str
+    user: str
+    at: float = Field(description="When its last pod ended.")
+
+
 class Answer(Reply):
     subject: str
     bound: int
     waiting: int
     explanations: list[Explanation] = Field(description="One for each cause, the oldest first.")
+    finished: Finished | None = Field(default=None, description="For an app with no pod left.")

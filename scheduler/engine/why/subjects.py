@@ -1,11 +1,12 @@
 """Finds the pods that a question is about, and explains one for each cause."""
 
-from collections.abc import Hashable, Iterable
+import re
+from collections.abc import Callable, Hashable, Iterable
 
 from scheduler.engine.engine import Engine
 from scheduler.engine.why.explain import explain
-from scheduler.engine.why.explanation import Answer, Explanation
-from scheduler.queues.app import Ask
+from scheduler.engine.why.explanation import Answer, Explanation, Finished
+from scheduler.queues.app import AppState, Ask
 
 _MAX_CAUSES = 5
 # Each costs a walk along the line.
@@ -21,8 +22,21 @@ def answer(engine: Engine, namespace: str, kind: str, name: str) -> Answer | Non
     return None
 
 
+def finished_app(engine: Engine, namespace: str, name: str) -> Answer | None:
+    """The latest app of this id that has run, if the journal still has it."""
+    app = engine.apps.by_id.get((namespace, name))
+    ended = (e for e in reversed(engine.journal.ended) if (e.namespace, e.id) == (namespace, name))
+    if app and app.state is AppState.COMPLETING:
+        queue, user, past = app.queue.path, app.opened_as[0], app.past
+    elif last := next(ended, None):
+        queue, user, past = last.queue, last.user, last.past
+    else:
+        return None
+    finished = Finished(queue=queue, user=user, at=past.states[-1].at)
+    return Answer(subject=f"app/{name}", bound=0, waiting=0, explanations=[], finished=finished)
+
+
 def _find(engine: Engine, namespace: str, kind: str, name: str) -> list[Ask]:
-    asks = engine.pods.asks.values()
     if kind == "pod":
         return list(filter(None, [engine.pods.named(namespace, name)]))
     if kind == "app":
@@ -31,17 +45,30 @@ def _find(engine: Engine, namespace: str, kind: str, name: str) -> list[Ask]:
         unplaced = (ask for ask in engine.deferred.subjects_of if ask.pod.namespace == namespace)
         found += [ask for ask in unplaced if engine.pods.admission.app_id(ask)[0] == name]
         return [ask for ask in found if ask.pod.uid in engine.pods.asks]
-    owner = f"{kind}-{name}"
+    owner, is_labelled = f"{kind}-{name}", _by_labels(kind, name)
     return [
         ask
-        for ask in asks
+        for ask in engine.pods.asks.values()
         if ask.pod.namespace == namespace
-        and (ask.claim.default_app == owner or (kind == "job" and _job_of(ask) == name))
+        and (ask.claim.default_app == owner or (is_labelled and is_labelled(ask)))
     ]
 
 
-def _job_of(ask: Ask) -> str | None:
-    return ask.pod.labels.get(_JOB_LABEL)
+def _by_labels(kind: str, name: str) -> Callable[[Ask], object] | None:
+    """For the controllers after which a pod's default app may not be named."""
+    if kind == "job":
+        return lambda ask: ask.pod.labels.get(_JOB_LABEL) == name
+    if kind == "cronjob":
+        # Its Jobs are named after it and their minute since 1970.
+        is_its_job = re.compile(f"{re.escape(name)}-[0-9]{{8}}").fullmatch
+        return lambda ask: is_its_job(ask.pod.labels.get(_JOB_LABEL, ""))
+    if kind == "replicaset":
+        deployment, _, template = name.rpartition("-")
+        owner = f"deployment-{deployment}"
+        return lambda ask: (
+            ask.claim.default_app == owner and ask.pod.labels.get("pod-template-hash") == template
+        )
+    return None
 
 
 def _explain_all(engine: Engine, subject: str, asks: list[Ask]) -> Answer:

@@ -5,11 +5,12 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from scheduler.engine.why.explanation import Answer, Explanation
-from scheduler.engine.why.subjects import answer
+from scheduler.engine.why.subjects import answer, finished_app
 from scheduler.model.replica import Sighting
 from scheduler.web.calls import ApiError, Call, Parameters, route
 
 _MAX_EXPLANATIONS = 5
+_SOUGHT = {"": "pod or app", "pod": "pod", "app": "app", "job": "pods of job"}
 
 
 class _Subject(Parameters):
@@ -32,15 +33,14 @@ async def why(call: Call, given: _Subject) -> object:
     pods: list[Sighting] | None = []
     if kind in ("", "pod", "job"):
         pods = await call.replica.find_pods(namespace, name, of_job=kind == "job")
+    may_be_app = not pods and kind in ("", "app")
+    if may_be_app and (found := await call.ask(lambda e: finished_app(e, namespace, name))):
+        return found
     if pods is None:
         raise ApiError(503, f"Fairlead has no such {kind or 'pod'}, and cannot ask the API server.")
     if not pods:
-        what = (
-            f"pods of {kind} {name}"
-            if kind not in ("", "pod")
-            else f"{kind or 'pod or app'} {name}"
-        )
-        raise ApiError(404, f"Fairlead finds no {what} in namespace {namespace}.")
+        what = _SOUGHT.get(kind, f"unfinished pods of its own for {kind}")
+        raise ApiError(404, f"Fairlead finds no {what} {name} in namespace {namespace}.")
     return _answer_from_outside(given, pods, call.replica.status().scheduler_names)
 
 

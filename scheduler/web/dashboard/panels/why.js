@@ -1,7 +1,8 @@
 // Why a pod, an app or a job waits. Its subject is NAMESPACE/KIND/NAME, and the kind may be empty.
 
 import { ours } from "../core/api.js";
-import { loaded } from "../parts/blocks.js";
+import { h } from "../core/dom.js";
+import { facts, loaded, queueLink, since } from "../parts/blocks.js";
 import { explanation } from "../parts/explanation.js";
 
 function parse(subject) {
@@ -20,6 +21,19 @@ export function needs(subject) {
 }
 
 export const draw = (_, { answer }) =>
-  loaded(answer, ({ subject, explanations }) =>
-    explanations.map((each) => explanation(each, { ofMany: !subject.startsWith("pod/") })),
+  loaded(answer, ({ subject, explanations, finished }) =>
+    finished
+      ? ending(finished)
+      : explanations.map((each) => explanation(each, { ofMany: !subject.startsWith("pod/") })),
+  );
+
+const ending = ({ queue, user, at }) =>
+  h(
+    "article.explanation",
+    h("p.verdict", "This app has finished."),
+    facts([
+      ["Last pod ended", since(at, " ago")],
+      ["Queue", queueLink(queue)],
+      ["User", user],
+    ]),
   );
