@@ -116,7 +116,10 @@ class Route:
         try:
             given = self.parameters.model_validate({**request.query, **request.match_info})
         except ValidationError as failure:
-            causes = (f"{each['loc'][0]}: {each['msg']}" for each in failure.errors())
+            causes = (
+                f"{each['loc'][0]}: {each['msg'].removeprefix('Value error, ')}"
+                for each in failure.errors()
+            )
             raise ApiError(400, "; ".join(causes)) from None
         result = await self.handler(call, given)
         if isinstance(result, web.StreamResponse):

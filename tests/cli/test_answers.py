@@ -154,6 +154,8 @@ def test_a_terminal_gets_a_tree_bars_colours_and_wrapping(fairlead, over_max):
     ("arguments", "message"),
     [
         (["why", "nobody"], "no pod or app nobody in namespace default"),
+        (["why", "odd/odd"], "in namespace default. Choose a namespace with -n."),
+        (["queues", "a b"], "error: queue: invalid queue name"),
         (["why", "job/"], "is not POD, APP or KIND/NAME"),
         (["why"], "Missing argument"),
         (["apps", "-n", "../x"], "not a Kubernetes name"),

@@ -48,9 +48,14 @@ def why(
     whole = subject if name is None else f"{subject}/{name}"
     if not (parts := re.fullmatch("(?:([A-Za-z][A-Za-z0-9.]*)/)?([^/].*)(?<!/)", whole, re.DOTALL)):
         raise CommandError(f"{whole!r} is not POD, APP or KIND/NAME.")
-    _show(
-        view(namespace or _own_namespace(target), parts[1] or "", parts[2]), target, output, watch
-    )
+    shown = view(namespace or _own_namespace(target), parts[1] or "", parts[2])
+    try:
+        _show(shown, target, output, watch)
+    except CommandError as error:
+        # Answers write apps as NAMESPACE/ID, which here would be KIND/NAME.
+        if namespace or not str(error).startswith("Fairlead finds no"):
+            raise
+        raise CommandError(f"{error} Choose a namespace with -n.") from None
 
 
 @asking
