@@ -107,7 +107,7 @@ def verdicts(off: Measures, reserving: Measures, both: Measures) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--days", type=float, default=5)
     parser.add_argument("--processes", type=int, default=2)
     given = parser.parse_args()
