@@ -5,6 +5,7 @@ import math
 import pytest
 
 from scheduler.engine.why.subjects import answer
+from scheduler.kube.gangs.pod_groups import VOLCANO
 from scheduler.model.refusal import Why
 from tests.batch.preempt_support import daemon
 from tests.batch.sim import (
@@ -513,3 +514,22 @@ def test_a_cordon_at_the_last_moment_costs_the_claimant_only_that_node():
     sim.send(cordon, gone("pods", "soon"))
     sim.wait(1)
     assert reserved(sim) == {"pod default/large": 200}
+
+
+def test_no_cordoned_node_is_reserved_for_members_of_unknown_shape():
+    sim = Batch(cores=[4, 4])
+    running(sim, *pods("old", 2, lasting(100), cpu=4))
+    sim.send(k8s.node("b1", {"spec": {"unschedulable": True}}, cpu=4))
+    declared = group("train", 1, VOLCANO, minResources={"cpu": 8})
+    sim.send(declared, pod("train0", in_group("train", VOLCANO), cpu=4))
+    sim.wait(3)
+    assert {host.name for each in sim.engine.book.on_nodes for host in each.hosts} == {"a0", "a1"}
+
+
+def test_a_node_that_goes_is_no_longer_reserved_and_is_reserved_anew_when_it_returns(waiting):
+    waiting.send(gone("nodes", "a0"))
+    assert not waiting.engine.book.by_account
+    waiting.send(k8s.node("a0", cpu=4))
+    waiting.wait(1)
+    waiting.send(pod("endless"))
+    assert (waiting.bound(), reserved(waiting)) == ({"old"}, {"pod default/large": 600})

@@ -46,6 +46,9 @@ class Oracle:
         return min(filter(None, (pod.deadline, *limits)), default=math.inf)
 
     def is_within_guarantee(self, pod, leaving=()):
+        if pod.job.label and pod.queue not in self._policy.queues:
+            # A queue that has left the file may have kept one.
+            return True
         there = (each for each in self.placed if each.job and each.queue == pod.queue)
         used = sum(each.cpu for each in there if not (each.grace_ends or each.name in leaving))
         return used + pod.cpu <= self._rules(pod.queue).guaranteed

@@ -91,7 +91,7 @@ class Safety:
         assert is_moved or charged == (job.queue, pod.user), f"{name} is charged to {charged}"
         assert not (why := oracle.objection(pod, node)), f"{name} breaks node {node}: {why}"
         assert job in self.irregular or not oracle.leaves_zone(pod, node), f"{name} leaves its zone"
-        most = oracle.deadline_of(replica.view[Pod][name])
+        most = oracle.deadline_of(pod._replace(deadline=replica.view[Pod][name].deadline))
         assert (pod.deadline or math.inf) <= most, f"{name} may run for more than {most} s"
         # Holds and slots that were granted before a limit fell, or usage rose, stay good.
         is_owed = self.first_binds.setdefault(job, len(self._trace)) < replica.squeezed_at

@@ -124,8 +124,11 @@ class Book:
 
     def node_changed(self, host: Host | None) -> None:
         self._have_nodes_changed = bool(self.on_nodes)
-        if reservation := self.by_account.get(host) if host else None:
+        if host and (reservation := self.by_account.get(host)):
             reservation.is_outdated = True
+            if host.node is None:
+                rest = {each: n for each, n in reservation.room.items() if each is not host}
+                self.enter(reservation, rest, reservation.start, reservation.awaited)
 
     def await_too(self, uid: str, reservations: Iterable[Reservation]) -> None:
         """A pod has backfilled."""

@@ -13,9 +13,9 @@ from scheduler.engine.reservations.ends import Ends
 from scheduler.engine.seating import difficulty, parts_of
 from scheduler.model.account import Account
 from scheduler.model.resources import Resources
-from scheduler.model.shape import Request, Shape
+from scheduler.model.shape import ANYWHERE, Request, Shape
 from scheduler.nodes.columns import Mask
-from scheduler.nodes.domains import DomainsOf
+from scheduler.nodes.domains import DomainsOf, in_service
 from scheduler.nodes.fit import Fit
 from scheduler.nodes.table import Host
 from scheduler.queues.app import App
@@ -88,9 +88,11 @@ class Forecaster:
 
     def _seat(self, wants: Sequence[Want], among: Mask, own: Collection[Host]) -> Forecast | None:
         fit, room = self._fit, dict[Account, Counter[str]]()
+        # The constraints of a hold of unknown shape are only a guess.
+        usable = in_service(fit.table) if any(want.role is None for want in wants) else ANYWHERE
         shapes = Counter(
-            Shape(want.pod.shape.request, want.known_constraints, want.pod.shape.needs)
-            for want in wants
+            Shape(shape.request, usable if role is None else shape.constraints, shape.needs)
+            for shape, role in ((want.pod.shape, want.role) for want in wants)
         )
         samples = {want.pod.shape.needs: want.pod for want in wants}
         worst, ranks = Wait(-math.inf, 0), difficulty(fit.table, shapes)
