@@ -71,12 +71,17 @@ class Promises:
     def follow(self, replica, oracle):
         """Counts what a step has done to the reservations."""
         trace, before, after = self._trace, replica.earlier_promises, replica.promises
+        # Victims count as gone for a guarantee even before their eviction is sent.
+        self._victims.update(ask.pod.uid for ask in replica.engine.evictions.orders)
         new = [promise for who, promise in after.items() if who not in before]
         for who, promise in after.items():
             if who not in before:
                 where = "on nodes" if promise.is_on_nodes else "under a max"
                 trace.count(f"reservation {where}", who, who=replica.name)
-            if who not in before or before[who].start < math.inf:
+            old = before.get(who)
+            # One that is taken over may be made anew elsewhere, with a new timeout.
+            is_new = old is None or (old.serial != promise.serial and old.room != promise.room)
+            if is_new or old.start < math.inf:
                 self._unknown_since[who] = trace.now
             if promise != before.get(who):
                 start = promise.start - trace.now
