@@ -170,7 +170,10 @@ class Binder:
             "metadata": {"uid": bind.pod.uid},
             "spec": {"activeDeadlineSeconds": bind.deadline},
         }
-        return await self._api.call("deadline", "PATCH", path, patch)
+        reply = await self._api.call("deadline", "PATCH", path, patch)
+        # The Lease may have run out meanwhile.
+        await until(self._may_write)
+        return reply
 
     async def _write_volumes(self, bind: Bind) -> tuple[Outcome, Reply]:
         """A failed write needs no settling: if it landed after all, the next plan builds on it."""

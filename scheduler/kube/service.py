@@ -25,6 +25,7 @@ from scheduler.kube.gangs.group_watch import follow
 from scheduler.kube.gangs.stand_ins import StandInKeeper
 from scheduler.kube.gangs.writer import GangWriter
 from scheduler.kube.inbox import Inbox
+from scheduler.kube.jobs import JobReader
 from scheduler.kube.leader_label import keep_label, remove_label
 from scheduler.kube.leadership import Leadership
 from scheduler.kube.lease import Lease
@@ -36,7 +37,7 @@ from scheduler.kube.shadow import Shadow
 from scheduler.kube.telemetry import Telemetry
 from scheduler.kube.term import Term
 from scheduler.kube.unbound import Unbound
-from scheduler.model.effects import Effect, Report
+from scheduler.model.effects import CountSucceeded, Effect, ReadJob, Report
 from scheduler.model.events import LeadershipChanged
 from scheduler.model.gang import GangKey
 from scheduler.model.labels import Requirement
@@ -98,7 +99,7 @@ class Service:
         )
         self._inbox = Inbox(self.engine)
         self._shadow = (
-            Shadow(self.engine, self._inbox.post, self._count_succeeded)
+            Shadow(self.engine, self._inbox.post, self._read_for_shadow)
             if options.is_dry_run
             else None
         )
@@ -144,6 +145,7 @@ class Service:
         )
         post, reporter = self._inbox.post, self._reporter
         # For a dry run, which has no term. Its `api` lets only reads through.
+        self._job_reader = JobReader(api, post)
         self._gang_reader = GangWriter(
             api, self._unbound, reporter, self.cluster.groups, post, lambda: True
         )
@@ -250,8 +252,11 @@ class Service:
         if term := self._leadership.term:
             term.admit_group(key)
 
-    def _count_succeeded(self, key: GangKey) -> None:
-        self._start(self._gang_reader.count_succeeded(key))
+    def _read_for_shadow(self, effect: CountSucceeded | ReadJob) -> None:
+        if isinstance(effect, ReadJob):
+            self._start(self._job_reader.read(effect))
+        else:
+            self._start(self._gang_reader.count_succeeded(effect.gang))
 
     def _carry_out(self, effects: list[Effect]) -> None:
         for effect in effects:

@@ -13,7 +13,6 @@ from scheduler.engine.thread import EngineThread
 from scheduler.engine.views import Charge, charges
 from scheduler.model import effects as fx
 from scheduler.model import events as ev
-from scheduler.model.gang import GangKey
 from scheduler.model.objects import Pod
 from scheduler.model.resources import CPU, format_amount
 
@@ -34,9 +33,9 @@ class Shadow:
         self,
         engine: EngineThread,
         post: Callable[[ev.Event], None],
-        count_succeeded: Callable[[GangKey], None],
+        read: Callable[[fx.CountSucceeded | fx.ReadJob], None],
     ) -> None:
-        self._count_succeeded = count_succeeded
+        self._read = read
         self._engine = engine
         self._post = post
         self._decisions: asyncio.Queue[_Decision] = asyncio.Queue()
@@ -73,8 +72,8 @@ class Shadow:
                         self._note(victim.pod, "evict", f"would be evicted. {victim.note}")
             case fx.Fail(pod, message):
                 self._note(pod, "fail", f"would be marked Failed. {message}")
-            case fx.CountSucceeded(key):
-                self._count_succeeded(key)
+            case fx.CountSucceeded() | fx.ReadJob():
+                self._read(effect)
 
     async def run(self) -> None:
         # The engine admits no pod before that.

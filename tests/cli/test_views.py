@@ -1,12 +1,14 @@
 """Layouts that a small cluster does not bring about."""
 
+import re
+
 import pytest
 import yaml
 
 from scheduler.cli.views import users, why
 from scheduler.cli.views.as_yaml import as_yaml
 from scheduler.cli.views.text import Look, duration
-from scheduler.engine.why.explanation import Answer, Change, Explanation, Fix
+from scheduler.engine.why.explanation import Answer, Change, Explanation, Fix, Start
 from scheduler.model.refusal import Why
 
 
@@ -35,6 +37,22 @@ def test_alternatives_are_told_from_changes_that_go_together():
         "",
         "Not explained here: 3 pods. Ask for one by its name.",
     ]
+
+
+@pytest.mark.parametrize(
+    ("kind", "at", "words"),
+    [
+        ("reserved", 4e9, r"by 2096-10-0\d [\d:]+ \S+, in \w+"),
+        ("not-before", 1e9, r"not before 2001-09-0\d [\d:]+ \S+, in 0s"),
+        ("unknown", 0, "at an unknown time"),
+    ],
+)
+def test_the_start_is_told(kind, at, words):
+    start = Start(kind=kind, at=at, text="Because.")
+    told = Explanation(namespace="n", pod="p", state="waiting", summary="It is new.", start=start)
+    answer = Answer(subject="pod/p", bound=0, waiting=1, explanations=[told])
+    lines = why.render(answer.model_dump(by_alias=True, exclude_defaults=True), Look())
+    assert re.fullmatch(rf"  Starts     {words}\. Because\.", lines[-1])
 
 
 def test_a_group_shows_each_level_that_has_a_limit():

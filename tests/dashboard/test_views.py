@@ -68,6 +68,7 @@ def test_one_click_leads_from_a_blocker_to_what_would_lift_it(replica, tab):
     expect(tab.panel.locator(".change")).to_have_text(changes)
     expect(tab.panel.locator(".holders").first).to_contain_text("backfill6 cores")
     expect(tab.panel).to_contain_text("Place in line")
+    expect(tab.panel.locator(".start")).to_have_text(f"Unknown. {told['start']['text']}")
 
     tab.press("Escape")
     expect(tab.panel).to_be_hidden()
