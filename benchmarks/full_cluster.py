@@ -26,6 +26,10 @@ PODS_PER_NODE, RACKS, TEAMS = 20, 50, 50
 RACK = "example.com/rack"
 # Guaranteed the whole cluster, and empty at the start.
 CLAIMANT = "root.claimant"
+# Of virtual time. The default preemption delay takes half of it.
+PATIENCE_SECONDS = 60
+# Room is reserved only at the end, so that what cannot start stays hopeless until then.
+_SETTINGS = Settings(reservation_delay=PATIENCE_SECONDS + 1)
 _EPOCH = 1_800_000_000
 _ROOM = {"cpu": 1000 * PODS_PER_NODE, "memory": 4 * PODS_PER_NODE * GI, "pods": 110}
 _SHAPES = [Shape((("cpu", 1000), ("memory", size * GI), ("pods", 1))) for size in (1, 2, 3)]
@@ -52,7 +56,7 @@ class FullCluster:
         self._now = float(_EPOCH)
         self._millicores = Counter(dict.fromkeys(self.nodes, _ROOM["cpu"]))
         self._inbox: list[ev.Event] = [
-            Configured(load_queue_file(self._queue_file(spare)).file, Settings()),
+            Configured(load_queue_file(self._queue_file(spare)).file, _SETTINGS),
             ev.NamespaceSeen(Namespace("default")),
             *(
                 ev.NodeSeen(Node(name, _ROOM, {HOSTNAME: name, RACK: f"rack-{rack}"}))

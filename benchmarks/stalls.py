@@ -9,15 +9,13 @@ from collections.abc import Callable
 from functools import partial
 
 from benchmarks.batch_workloads import gang
-from benchmarks.full_cluster import CLAIMANT, RACK, RACKS, FullCluster
+from benchmarks.full_cluster import CLAIMANT, PATIENCE_SECONDS, RACK, RACKS, FullCluster
 from benchmarks.rule_workloads import one_to_a_node
 from scheduler.cli.tuning import tune_interpreter
 from scheduler.engine.audit import audit
 from scheduler.sandbox import objects
 from scheduler.sandbox.api import Json
 
-# Of virtual time. The default preemption delay takes half of it.
-PATIENCE_SECONDS = 60
 NODES_PER_MEMBER, NODES_PER_PREEMPTOR = 5, 10
 PREEMPTOR_CORES = 4
 

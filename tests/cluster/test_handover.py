@@ -4,6 +4,7 @@ import threading
 
 from tests.cluster.proxy import after, fail
 from tests.cluster.waiting import eventually, stays
+from tests.cluster.world import UNRESERVED
 
 POD_VERSION = "fairlead/pod-version"
 
@@ -25,6 +26,7 @@ def stop_unseen(world, leader, standby_link):
 
 def pair_with_a_bind_that_the_standby_has_missed(world, link):
     """The standby knows of pod b alone, and of room for it."""
+    world.configure(keys=UNRESERVED)
     old, new = world.start(), world.start(proxy=link)
     world.pod("b", 3, nodeSelector={"ready": "yes"})
     world.waits("b", "Unschedulable")

@@ -6,6 +6,7 @@ import time
 
 from tests.cluster.proxy import after, fail, lose_request
 from tests.cluster.waiting import eventually, stays
+from tests.cluster.world import UNRESERVED
 
 RENEW_DEADLINE_SECONDS = 10
 WRITES = ("bind", "condition", "event", "state")
@@ -77,6 +78,7 @@ def test_the_lease_is_kept_at_exit_while_a_bind_may_still_land(world, proxy):
 
 
 def test_a_leader_that_is_cut_off_stops_and_its_successor_catches_up(world):
+    world.configure(keys=UNRESERVED)
     old_link, new_link = world.proxy(), world.proxy()
     old = world.start(proxy=old_link)
     new = world.start(proxy=new_link)

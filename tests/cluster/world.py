@@ -15,6 +15,8 @@ from tests.cluster.waiting import eventually
 NODES = "/api/v1/nodes"
 NAMESPACES = "/api/v1/namespaces"
 CONFIGS, DEFAULTS, STATE = "fairlead-configs", "fairlead-defaults", "fairlead-state"
+# For a test in which a small pod must pass a large one.
+UNRESERVED = {"service.reservations": "false"}
 
 
 def queue(name, *children, max=None, guaranteed=None, **fields):
