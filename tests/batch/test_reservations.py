@@ -533,3 +533,13 @@ def test_a_node_that_goes_is_no_longer_reserved_and_is_reserved_anew_when_it_ret
     waiting.wait(1)
     waiting.send(pod("endless"))
     assert (waiting.bound(), reserved(waiting)) == ({"old"}, {"pod default/large": 600})
+
+
+def test_reserved_quota_promises_no_start_while_the_nodes_are_taken():
+    sim = Batch(queues(a=capped(4), b=None))
+    running(sim, pod("old", lasting(100), cpu=2), pod("other", lasting(900), cpu=2, queue="b"))
+    sim.send(pod("large", cpu=4))
+    sim.wait(3)
+    (explanation,) = answer(sim.engine, "default", "pod", "large").explanations
+    assert (explanation.start.kind, explanation.start.at - EPOCH) == ("not-before", 900)
+    assert explanation.start.text.startswith("Room is reserved for it in root.a. ")

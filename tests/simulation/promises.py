@@ -56,6 +56,8 @@ class Promises:
         self._victims = set()
         # By claimant, since when its start has been unknown.
         self._unknown_since = {}
+        # By claimant, the pods that had been pledged their room before it reserved any.
+        self._elder_pledges = {}
         self._calm_since = math.inf
         # By claimant, the earliest promise since the last disturbance.
         self._due = {}
@@ -78,6 +80,10 @@ class Promises:
             if who not in before:
                 where = "on nodes" if promise.is_on_nodes else "under a max"
                 trace.count(f"reservation {where}", who, who=replica.name)
+                reasons = replica.reasons.items()
+                self._elder_pledges[who] = {
+                    n for n, why in reasons if why is Why.WAITING_FOR_VICTIMS
+                }
             old = before.get(who)
             # One that is taken over may be made anew elsewhere, with a new timeout.
             is_new = old is None or (old.serial != promise.serial and old.room != promise.room)
@@ -112,7 +118,8 @@ class Promises:
             has_right = is_owed or is_elder or self._outranks(oracle, pod, promise)
             # A pledge may be older than the reservation, or enforce a guarantee.
             is_pledged = replica.reasons_at_bind.get(pod.name) is Why.WAITING_FOR_VICTIMS
-            is_swap = promise.start == math.inf and is_pledged
+            is_older = pod.name in self._elder_pledges.get(who, ())
+            is_swap = is_pledged and (promise.start == math.inf or is_older)
             assert has_right or is_swap, f"{pod.name} delays the start of {who}"
             self._trace.count("reserved room is used by right", pod.name)
             self._due.clear()

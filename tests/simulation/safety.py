@@ -5,6 +5,7 @@ from collections import Counter
 
 from scheduler.model import effects as fx
 from scheduler.model.eviction import Motive
+from scheduler.model.refusal import Why
 from tests.simulation.objects import TASK_GROUPS, TIMEOUT, Namespace, Node, Pod
 from tests.simulation.oracle import Oracle
 from tests.simulation.policy import APPS, GROUPS_QUEUE
@@ -45,7 +46,9 @@ class Safety:
                     self._judge_bind(replica, oracle, pod, effect)
                     # A gang that has started may have been given its room before.
                     is_owed = pod.job.is_gang and pod.job in begun
-                    begun.update([pod.job] if effect.progress and effect.progress.unshaped else [])
+                    is_pledged = replica.reasons_at_bind.get(pod.name) is Why.WAITING_FOR_VICTIMS
+                    if effect.progress and (effect.progress.unshaped or is_pledged):
+                        begun.add(pod.job)
                     self.promises.judge_bind(replica, oracle, pod, is_owed)
                     oracle.placed.append(pod)
                 case fx.Evict(victims):

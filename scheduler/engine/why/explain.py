@@ -98,7 +98,7 @@ def _in_line(engine: Engine, turn: Ask, cohort: Cohort) -> dict[str, Any]:
 
 def _start(engine: Engine, turn: Ask, wants: Sequence[Want]) -> Start:
     own = engine.book.by_claimant.get(claimant_of(turn))
-    return start.promised(own) if own else start.estimated(engine, wants)
+    return start.promised(own) if own and own.hosts else start.estimated(engine, wants, own)
 
 
 def _lack_of_quota(engine: Engine, shortage: Shortage, refusal: Refusal) -> Obstacle:

@@ -18,16 +18,25 @@ _NO_END = "it waits on pods that have no deadline"
 
 def promised(own: Reservation) -> Start:
     names = sorted(host.name for host in own.hosts)
-    where = ", ".join(names[:_NODES_NAMED]) or ", ".join(map(str, own.room))
+    where = ", ".join(names[:_NODES_NAMED])
     where += f" and {len(names) - _NODES_NAMED:,} more nodes" * (len(names) > _NODES_NAMED)
-    held = f"Room is reserved for it {'on' if names else 'in'} {where}"
+    held = f"Room is reserved for it on {where}"
     if own.start == math.inf:
         return Start(kind="unknown", text=f"{held}, but {_NO_END}.")
     return Start(kind="reserved", at=own.start, text=f"{held}.")
 
 
-def estimated(engine: Engine, wants: Sequence[Want]) -> Start:
-    """For one without a reservation. Whoever is ahead may take the room that this counts on."""
+def estimated(engine: Engine, wants: Sequence[Want], own: Reservation | None) -> Start:
+    """For one that has reserved no nodes, and at most quota."""
+    start = _earliest(engine, wants)
+    held = (
+        f"Room is reserved for it in {', '.join(each.name for each in own.room)}. " if own else ""
+    )
+    return start.model_copy(update={"text": held + start.text})
+
+
+def _earliest(engine: Engine, wants: Sequence[Want]) -> Start:
+    """Whoever is ahead may take the room that this counts on."""
     demand = demand_of(wants)
     shortages, nodes = list(find_shortages(demand)), nodes_for(engine.fit, wants)
     never = Start(kind="unknown", text="The end of no running pod would start it.")
