@@ -1,5 +1,7 @@
 """The shared control plane, and how the tests are dealt out to parallel workers."""
 
+import signal
+
 import pytest
 
 from scheduler.sandbox.binaries import binary
@@ -22,6 +24,11 @@ SLOW_FOLDERS = (
 # One worker takes each of these whole: kept demos would race for port 9080, and kube-scheduler's
 # verdicts are costly to collect twice. Elsewhere a file is a group, for its module's fixtures.
 UNDIVIDED_FOLDERS = ("demo", "differential")
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl-C, and so would every program that a test starts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import select
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
@@ -80,7 +81,10 @@ def read_screen(screen, until=None):
     output = b""
     # Linux reports the end of a terminal's output as an error.
     with suppress(OSError):
-        while not (until and until.encode() in output) and (chunk := screen.read(4096)):
+        while not (until and until.encode() in output):
+            assert select.select([screen], [], [], 60)[0], f"nothing more after {output}"
+            if not (chunk := screen.read(4096)):
+                break
             output += chunk
     return output.decode()
 

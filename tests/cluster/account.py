@@ -5,13 +5,14 @@ import json
 import yaml
 
 from tests.chart.cluster import Requester
-from tests.chart.tools import render_text, run
+from tests.chart.tools import part_of, render_text, run
 from tests.cluster.waiting import eventually
 from tests.cluster.world import NAMESPACES
 
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
 RIGHTS = ("ServiceAccount", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding")
 GUARDS = ("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "FlowSchema")
+OTHERS_PARTS = ("webhook ", "viewer ")
 
 
 class Account:
@@ -21,7 +22,7 @@ class Account:
         wanted = [
             each
             for each in filter(None, rendered)
-            if each["kind"] in kinds and "webhook" not in each["metadata"]["name"]
+            if each["kind"] in kinds and part_of(each) not in OTHERS_PARTS
         ]
         run("kubectl", "create", "--filename=-", plane=world.plane, stdin=yaml.dump_all(wanted))
         names = {each["kind"]: each["metadata"]["name"] for each in wanted}
