@@ -230,6 +230,13 @@ def test_a_soft_timeout_does_not_lift_a_required_topology():
     assert zones(sim.restarted()) == "a"
 
 
+def test_a_timed_out_gang_leaves_its_domain_with_its_last_pod():
+    sim = cluster(*gang("g", 3, requiring(), parameters=MINUTE), a1=2, b1=2)
+    sim.wait(61)
+    sim.send(gone("nodes", "a1"), gone("pods", "g0"), gone("pods", "g1"))
+    assert sim.node_of("g2") == "b1"
+
+
 def test_an_app_of_unknown_size_takes_the_roomiest_domain():
     sim = cluster(a1=1, b1=4, c1=2)
     for member in pods("g", 4, requiring()):

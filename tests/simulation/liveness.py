@@ -39,10 +39,6 @@ def check_waiting(api, oracle, safety, leader, trace):
         lacks_group = job.kind in DIALECTS and job.name not in api.objects[Group]
         if job in safety.irregular or lacks_group or job.queue not in _queues(api, job):
             continue
-        # A soft gang that has timed out keeps the zone of its first pod, even after that has ended.
-        is_pinned = job.kind == "Soft" and "zonal" in job.traits and job in safety.first_binds
-        if is_pinned and not oracle.running(job):
-            continue
         # An app that has run keeps its slots while it has pods.
         ran = (other for other in by_job if other in safety.first_binds and other is not job)
         keepers = [pod for other in ran for pod in by_job[other]]

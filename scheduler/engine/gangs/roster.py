@@ -193,6 +193,9 @@ class Gangs:
         if gang.phase is Phase.LOOSE and all(ask.pod.terminating for ask in gang.members):
             # What comes next under its name is another run.
             self._reset(gang)
+        if gang.phase is Phase.LOOSE and gang.domains and not runs:
+            gang.domains.clear()
+            self._line_up_again(gang)
         if gang.key.source and gang.key not in self.groups:
             # No further member is admitted without the group.
             self.holds.drop_all(gang)
