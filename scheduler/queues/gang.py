@@ -199,9 +199,9 @@ class Gang:
         return ""
 
 
-def wants_of(cohort: Cohort) -> tuple[list[Want], Gang | None]:
-    """Of its first ask, with the gang if that ask stands for one."""
-    ask = cohort.asks.first()
+def wants_of(cohort: Cohort, ask: Ask | None = None) -> tuple[list[Want], Gang | None]:
+    """Of this ask of it, or else its first, with the gang if that ask stands for one."""
+    ask = ask or cohort.asks.first()
     if ask.gang and ask is ask.gang.whole:
         return ask.gang.wants, ask.gang
     return [Want(ask.pod, cohort.member, ask)], None

@@ -346,11 +346,11 @@ def test_a_user_limit_follows_a_person_through_controllers_and_a_restart(release
         body = workload(kind, None, containers=containers, **OURS)
         body["spec"] |= {"replicas": replicas} if kind == "Deployment" else {"suspend": False}
         body["spec"] |= fields
-        assert sender.send("POST", collection(kind).replace("default", "work"), body).status == 201
+        assert sender.send("POST", collection(kind).replace("default", "team"), body).status == 201
         return body["metadata"]["name"]
 
     def kubectl(*arguments):
-        return run("kubectl", "-n", "work", *arguments, plane=plane)
+        return run("kubectl", "-n", "team", *arguments, plane=plane)
 
     def tally():
         def state(pod):
@@ -358,10 +358,10 @@ def test_a_user_limit_follows_a_person_through_controllers_and_a_restart(release
             (condition,) = pod["status"].get("conditions", [{}])
             return user, condition.get("reason", condition.get("status", ""))
 
-        return sorted(map(state, api.get(PODS.replace("default", "work"))["items"]))
+        return sorted(map(state, api.get(PODS.replace("default", "team"))["items"]))
 
     plane, api = release.plane, release.plane.api
-    api.create("/api/v1/namespaces", {"metadata": {"name": "work"}})
+    api.create("/api/v1/namespaces", {"metadata": {"name": "team"}})
     api.create("/api/v1/nodes", objects.node("big", cpu=64))
     scheduler = release.start_scheduler()
     manager = plane.start_controller_manager("deployment", "replicaset", "job", "cronjob")
@@ -375,7 +375,7 @@ def test_a_user_limit_follows_a_person_through_controllers_and_a_restart(release
     nightly = create(analyst, "CronJob")
     # As if it had been made years ago, so that a run is due.
     due = {"status": {"lastScheduleTime": "2020-01-01T00:00:00Z"}}
-    api.patch(f"/apis/batch/v1/namespaces/work/cronjobs/{nightly}/status", due)
+    api.patch(f"/apis/batch/v1/namespaces/team/cronjobs/{nightly}/status", due)
     kubectl("scale", f"deployment/{web}", "--replicas=3")
     scheduler = release.start_scheduler()
     eventually(lambda: tally() == sorted(running + [("analyst", "UserLimit")] * 2))
@@ -384,9 +384,9 @@ def test_a_user_limit_follows_a_person_through_controllers_and_a_restart(release
     kubectl("set", "image", f"deployment/{web}", "main=other", *as_builder)
     eventually(lambda: tally().count(("builder", "True")) == 2)
     kubectl("rollout", "undo", f"deployment/{web}", *as_builder)
-    sets = "/apis/apps/v1/namespaces/work/replicasets"
+    sets = "/apis/apps/v1/namespaces/team/replicasets"
     eventually(lambda: len(api.get(sets)["items"]) == 3)
-    deployment = api.get(f"/apis/apps/v1/namespaces/work/deployments/{web}")
+    deployment = api.get(f"/apis/apps/v1/namespaces/team/deployments/{web}")
     assert json.loads(templates.stamp_of(deployment["spec"]["template"])) == BUILDER
     assert "collisionCount" not in deployment["status"]
     manager.kill()

@@ -13,7 +13,7 @@ from scheduler.engine.why.queue_fixes import queue_fixes
 from scheduler.model.refusal import Refusal, Shortage, Why
 from scheduler.model.resources import PODS
 from scheduler.queues.app import Ask, Cohort
-from scheduler.queues.gang import Want, demand_of
+from scheduler.queues.gang import Want, demand_of, wants_of
 from scheduler.queues.headroom import find_shortages, find_withheld
 from scheduler.queues.ranking import place_in_queue
 
@@ -70,8 +70,7 @@ def _as_shown(refusal: Refusal | None) -> dict[str, Any]:
 
 
 def _in_line(engine: Engine, turn: Ask, cohort: Cohort) -> dict[str, Any]:
-    gang = turn.gang if turn.gang and turn is turn.gang.whole else None
-    wants = gang.wants if gang else [Want(turn.pod, cohort.member, turn)]
+    wants, gang = wants_of(cohort, turn)
     demand, asker = demand_of(wants), "gang" if gang else "pod"
     shortages = sorted(find_shortages(demand), key=lambda each: not each.is_for_ever)
     lacks = [(each, each.refusal(asker)) for each in shortages[:_MAX_SHORTAGES]]

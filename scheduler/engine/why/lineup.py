@@ -24,7 +24,7 @@ from scheduler.model.resources import MAX_AMOUNT, PODS, Resources
 from scheduler.nodes.fit import Choice
 from scheduler.nodes.table import Host
 from scheduler.queues.app import App, Ask, Cohort
-from scheduler.queues.gang import Want, demand_of
+from scheduler.queues.gang import Want, demand_of, wants_of
 from scheduler.queues.headroom import find_shortage, find_shortages, totals_by_account
 from scheduler.queues.queue import Queue
 from scheduler.queues.ranking import PENDING_PODS, SATISFIED, app_key, line_key, queue_key
@@ -152,8 +152,7 @@ class Lineup:
 
     def _serve(self, trial: Trial, rival: Ask, cohort: Cohort) -> bool:
         member, ledger, book = cohort.member, self._engine.ledger, self._engine.book
-        wants = rival.gang.wants if rival.gang and rival is rival.gang.whole else None
-        wants = wants or [Want(rival.pod, member, rival)]
+        wants, _ = wants_of(cohort, rival)
         self._effort += 1
         if find_shortage(member, cohort.shape.request):
             return False
