@@ -28,7 +28,11 @@ def test_two_instances_side_by_side(world):
         return {place: places.count(place) for place in places if place[1]}
 
     eventually(load, {("c", "c1"): 4, ("c", "c2"): 4, ("g", "g1"): 4})
-    world.shows("c-9", "2 node(s) were outside the scheduler's node pool")
+    # The pods are created side by side, so any of them may be the last.
+    left = next(
+        name for name, state in world.states().items() if name[0] == "c" and state != "bound"
+    )
+    world.shows(left, "2 node(s) were outside the scheduler's node pool")
     for replica, cores in ((cpu, 8), (gpu, 4)):
         assert (replica.metric("leader"), replica.cores()) == (1, cores)
         assert replica.metric("cluster_allocatable", resource="cpu") == cores

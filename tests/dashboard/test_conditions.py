@@ -61,7 +61,7 @@ def answering(status, body):
     return lambda route: route.fulfill(status=status, body=body)
 
 
-def test_refused_requests_leave_the_last_answer_on_show(tab, world):
+def test_refused_requests_leave_the_last_answer_on_show(world, tab):
     tab.open(world.start(), "queues")
     expect(tab.row("root")).to_be_visible()
     # As a proxy before the scheduler would answer, in JSON or not.
@@ -85,7 +85,7 @@ def test_refused_requests_leave_the_last_answer_on_show(tab, world):
         tab.forgive(f"status of {status}")
 
 
-def test_why_for_an_app_that_has_finished(tab, world):
+def test_why_for_an_app_that_has_finished(world, tab):
     world.node()
     replica = world.start()
     world.pod("p", app="etl", user="ines")
@@ -96,7 +96,7 @@ def test_why_for_an_app_that_has_finished(tab, world):
     expect(tab.panel).to_contain_text(re.compile("This app has finished.*ago.*ines"))
 
 
-def test_long_lists_are_paged_and_folded(tab, world):
+def test_long_lists_are_paged_and_folded(world, tab):
     teams = (queue(f"t{t}", *(queue(f"q{q}") for q in range(50))) for t in range(20))
     world.configure(queue_file(*teams))
     nodes = [objects.node(f"n{n}", labels={"rack": f"r{n % 70}"}) for n in range(140)]
@@ -132,7 +132,7 @@ def test_long_lists_are_paged_and_folded(tab, world):
     expect(tab.main.locator("tbody a")).to_have_count(2)
 
 
-def test_polling_asks_for_little_and_gives_way(tab, world):
+def test_polling_asks_for_little_and_gives_way(world, tab):
     replica = world.start()
     page, held = tab.page, []
     page.clock.install(time=0)
